@@ -1,0 +1,9 @@
+"""Mixed models for wide data."""
+
+from lmmkit.common.basics import ConvergenceWarning
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConvergenceWarning",
+]
