@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from lmmkit.common.resampling import resample
 from lmmkit.lasso.candidates import prepare
 from lmmkit.mixed.design import build_design
 
@@ -422,3 +423,34 @@ def test_a_misspelt_name_suggests_a_candidate(data, genes):
 def test_a_factor_with_too_many_levels_is_refused():
     with pytest.raises(ValueError, match="'f' has 1500 labels"):
         prepare(FORMULA, make_data(3000), pd.DataFrame({"f": [f"L{i // 2}" for i in range(3000)]}))
+
+
+@pytest.mark.parametrize("dtype", ["int8", bool, "Int8", "category", pd.SparseDtype(float, 0), object])
+def test_a_looked_up_column_may_have_any_dtype(data, genes, dtype):
+    data.loc[2, "y"] = np.nan
+    dose = pd.Series(np.arange(N) % 2).astype(dtype)
+    design, found = prepare("y ~ dose + (1 | g)", data, genes.assign(dose=dose)[::-1])
+    assert_array_equal(design.X[:, 1], design.rows % 2)
+    assert_array_equal(build_design(*found.extend([])[:2]).X, design.X)
+
+
+@pytest.mark.parametrize(
+    "candidates", [".", [400.5, 401.0, 401.5, 402.0], ". - `401.0` + `401.0` + log(`402.0` + 20)"]
+)
+def test_wavelengths_as_names(data, genes, candidates):
+    table = data.join(genes.set_axis([400.5, 401.0, 401.5, 402.0], axis=1))
+    _, found = prepare(FORMULA, table, candidates)
+    every = np.arange(len(found.terms))
+    assert list(found.terms[:4]) == [400.5, 401.0, 401.5, 402.0]
+    assert_array_equal(build_design(*found.extend(every)[:2]).X[:, 2:], found.encode(table, every))
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_folds_on_workers_that_get_read_only_memory(store):
+    _, found = prepare(FORMULA, make_data(1200), store(genotypes(1200, 1000)))
+
+    def task(i, rng):
+        fold = found.take(rng.permutation(1200)[:600])
+        return fold.weight.sum() + fold.columns([3], of=found).sum() + fold.correlate(rng.normal(size=600))
+
+    assert_array_equal(resample(task, 2, n_jobs=2), resample(task, 2))

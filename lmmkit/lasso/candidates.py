@@ -25,9 +25,14 @@ from ..mixed.design import Design, build_design, independent_columns
 from ..mixed.formula import Formula, Term, columns_of, label, parse, parse_side, quote, split, tokenize
 from ..mixed.terms import Encoder, encode_terms
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #b8d5cc4e
+# %% ../../nbs/3_lasso/01_candidates.ipynb #7dab0caa
 def _as_texts(labels: pd.Index) -> pd.Index:
     return labels if labels.inferred_type == "string" else labels.map(str)
+
+
+def _with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    texts = _as_texts(frame.columns)
+    return frame if texts is frame.columns else frame.set_axis(texts, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +67,7 @@ class _Offer:
             return self.source.iloc[:, j].iloc[rows].rename(name)
         return pd.Series(Table((self.source,), np.array([j])).gather(np.arange(1))[0, rows], name=name)
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #c94b6458
+# %% ../../nbs/3_lasso/01_candidates.ipynb #f55fd05f
 def _read_side(text: str, offer: _Offer, used: Sequence[str]) -> _Offer:
     tokens, texts = tokenize(text.strip().removeprefix("~")), offer.texts
     free = ~texts.isin(used) & ("." in tokens)
@@ -71,7 +76,9 @@ def _read_side(text: str, offer: _Offer, used: Sequence[str]) -> _Offer:
     side = parse_side(text, [*texts[free & ~bulk], *texts[bulk][:1]])
     if side.bars or side.offsets:
         raise ValueError(f"candidates {text!r} has random effects or an offset: move them to the formula.")
-    require_columns(_with_text_labels(offer), columns_of(chain(*side.terms)) + side.absent_columns, "data")
+    require_columns(
+        _with_text_labels(offer.source), columns_of(chain(*side.terms)) + side.absent_columns, "data"
+    )
     plain = {
         term: label(term[0]) for term in side.terms if len(term) == 1 and quote(label(term[0])) == term[0]
     }
@@ -80,15 +87,18 @@ def _read_side(text: str, offer: _Offer, used: Sequence[str]) -> _Offer:
     computed = tuple(term for term in side.terms if term and term not in plain)
     return replace(offer, chosen=chosen, computed=computed, swept=bool(free.any()))
 
+# %% ../../nbs/3_lasso/01_candidates.ipynb #2c418216
+def _is_values(items: Any, data: pd.DataFrame) -> bool:
+    """Whether a flat sequence holds numbers that are not names of columns, as wavelengths may be."""
+    items = pd.Index(items)
+    return items.dtype.kind in "biuf" and not items.isin(data.columns).all()
 
-def _with_text_labels(offer: _Offer) -> pd.DataFrame:
-    return offer.source if offer.texts is offer.labels else offer.source.set_axis(offer.texts, axis=1)
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #64c2a7b9
 def _read_offer(candidates: Any, data: pd.DataFrame, used: Sequence[str]) -> _Offer:
-    if isinstance(candidates, pd.Series):
-        is_list = candidates.dtype.kind == "O" and candidates.isin(data.columns).all()
-        candidates = candidates.tolist() if is_list else candidates.to_frame(candidates.name or "x0")
+    if isinstance(candidates, pd.Series) and (
+        _is_values(candidates, data) or candidates.index.equals(data.index)
+    ):
+        candidates = candidates.to_frame("x0" if candidates.name is None else candidates.name)
     shape: Any = () if isinstance(candidates, str) else np.shape(candidates)
     if isinstance(candidates, pd.DataFrame):
         require_columns(candidates, [], "candidates")
@@ -101,7 +111,7 @@ def _read_offer(candidates: Any, data: pd.DataFrame, used: Sequence[str]) -> _Of
         else:
             x = pd.DataFrame(x, data.index, names)
         return _Offer(x, names, np.arange(shape[1]))
-    elif isinstance(candidates, str) or (len(shape) == 1 and pd.Index(candidates).dtype.kind != "f"):
+    elif isinstance(candidates, str) or (len(shape) == 1 and not _is_values(candidates, data)):
         offer = _Offer(data, data.columns, np.arange(0))
     else:
         raise ValueError(
@@ -112,19 +122,17 @@ def _read_offer(candidates: Any, data: pd.DataFrame, used: Sequence[str]) -> _Of
         )
     if not offer.texts.is_unique:
         what = "candidates" if len(shape) == 2 else "data"
-        require_columns(_with_text_labels(offer), offer.texts[offer.texts.duplicated()], what)
+        require_columns(_with_text_labels(offer.source), offer.texts[offer.texts.duplicated()], what)
     if len(shape) == 1:
         wanted = pd.Index(candidates).unique()
         offer = replace(offer, chosen=data.columns.get_indexer(wanted))
         require_columns(data, wanted[offer.chosen < 0], "data")
     return _read_side(candidates, offer, used) if isinstance(candidates, str) else offer
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #efc469c9
+# %% ../../nbs/3_lasso/01_candidates.ipynb #ed676198
 def _spread(column: pd.Series, rows: Ints, n: int) -> Any:
     """The values of a column at `rows` of n, and missing values elsewhere."""
-    position = np.full(n, -1)
-    position[rows] = np.arange(len(rows))
-    return pd.api.extensions.take(column.array, position, allow_fill=True)
+    return column.set_axis(rows).reindex(range(n)).array
 
 
 def _look_up(model: Formula, data: pd.DataFrame, offer: _Offer) -> pd.DataFrame:
@@ -220,7 +228,7 @@ def _is_usable_factor(column: pd.Series, swept: bool) -> bool:
         warn(f"{problem}. It looks like a row id, and was left out of the '.' in candidates.")
     return levels < len(column)
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #0da23d32
+# %% ../../nbs/3_lasso/01_candidates.ipynb #efb54950
 def _with_margins(encoder: Encoder) -> list[str]:
     """A computed term, after the terms that are left when some of its factors are taken out."""
     (block,) = encoder.blocks
@@ -228,10 +236,15 @@ def _with_margins(encoder: Encoder) -> list[str]:
     return [text for gone in removals if (text := ":".join(v for v in block.term if v not in gone))]
 
 
-def _column_of(data: pd.DataFrame, name: Hashable) -> pd.Series:
-    name = str(name) if name not in data.columns and str(name) in data.columns else name
-    require_columns(data, [name], "data")
-    return data[name]
+def _encode(data: pd.DataFrame, terms: pd.Index, encoders: dict[Hashable, Encoder]) -> Floats:
+    require_columns(data, [], "data")
+    data, columns = _with_text_labels(data), [np.empty((len(data), 0))]
+    require_columns(data, [str(term) for term in terms if term not in encoders], "data")
+    for term in terms:
+        columns.append(
+            encoders[term].encode(data) if term in encoders else as_numbers(data[str(term)], str(term))
+        )
+    return np.column_stack(columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +264,7 @@ class _Model:
             self.formula, self.data.iloc[kept], weights, np.arange(len(kept)), self.factors.iloc[rows]
         )
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #12d8f3b3
+# %% ../../nbs/3_lasso/01_candidates.ipynb #959c65fc
 @dataclass(frozen=True, eq=False)
 class Candidates(Wide):
     """Candidates on a design's rows: m `terms`, whose p columns have the `names`."""
@@ -264,7 +277,8 @@ class Candidates(Wide):
     @property
     def aliases(self) -> dict[Hashable, list[Hashable]]:
         """For each term that has exact duplicates, their names."""
-        copies, aliases = np.flatnonzero(self.original != np.arange(len(self.terms))), dict[Hashable, Any]()
+        aliases: dict[Hashable, list[Hashable]] = {}
+        copies = np.flatnonzero(self.original != np.arange(len(self.terms)))
         for first, copy in zip(self.terms[self.original[copies]], self.terms[copies], strict=True):
             aliases.setdefault(first, []).append(copy)
         return aliases
@@ -288,14 +302,7 @@ class Candidates(Wide):
 
     def encode(self, data: pd.DataFrame, term_idx: Ints) -> Floats:
         """Some terms' columns on the user's scale, for new rows: (rows, columns), with NaN where missing."""
-        require_columns(data, [], "data")
-        columns = [np.empty((len(data), 0))]
-        for term in self.terms[np.asarray(term_idx, np.intp)]:
-            if term in self.encoders:
-                columns.append(self.encoders[term].encode(data.rename(columns=str)))
-            else:
-                columns.append(as_numbers(_column_of(data, term), str(term)))
-        return np.column_stack(columns)
+        return _encode(data, self.terms[np.asarray(term_idx, np.intp)], self.encoders)
 
     def extend(self, term_idx: Ints) -> tuple[str, pd.DataFrame, str | Floats | None]:
         """The formula, data and weights of the model that has these terms as fixed effects."""
@@ -387,7 +394,7 @@ def _assemble(offer: _Offer, table: Table, model: _Model, centred: bool, standar
     starts = np.append(0, np.cumsum(width))
     return Candidates(table, starts, centred, standardize, terms, pd.Index(names.tolist()), encoders, model)
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #0ae013c5
+# %% ../../nbs/3_lasso/01_candidates.ipynb #9e598907
 def prepare(
     formula: str,
     data: pd.DataFrame,
@@ -421,7 +428,7 @@ def prepare(
     centred = () in model.side.terms or k not in independent_columns(np.c_[design.X, ones], [False] * (k + 1))
     needed = _as_texts(frame.columns).isin([*used, *columns_of(chain(*offer.computed))])
     others = frame.loc[:, needed | ~np.isin(offer.labels.get_indexer(frame.columns), offer.chosen)]
-    others = others.rename(columns=str) if offer.computed else others
+    others = _with_text_labels(others) if offer.computed else others
     offer, table, factors = _plain_columns(offer, rows)
     if isinstance(weights, pd.Series):
         weights = weights.iloc[match_rows(data.index, weights.index, "weights")]
