@@ -139,7 +139,26 @@ class Labels:
             return replace(self, codes=codes)
         return replace(self, codes=(np.cumsum(used) - 1)[codes], levels=self.levels[used])
 
-# %% ../../nbs/7_common/02_tables.ipynb #7fdac575
+# %% ../../nbs/7_common/02_tables.ipynb #75a45164
+_MARKERS = {
+    "n.d.",
+    "nd",
+    "n.a.",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "<na>",
+    "none",
+    "null",
+    "missing",
+    "?",
+    "-",
+    ".",
+}
+_OR_LABELS = " If they are labels, say so with astype('category')."
+
+
 def _plain(levels: pd.Index) -> pd.Index:
     """Levels in the dtype that they would have in a clean table."""
     if levels.dtype == object or not isinstance(levels.dtype, np.dtype):
@@ -155,22 +174,22 @@ def _spelling(label: Hashable) -> str:
     """What is left of a label without its spaces and case."""
     return "".join(str(label).split()).casefold()
 
-
+# %% ../../nbs/7_common/02_tables.ipynb #b8ae544b
 def as_labels(column: pd.Series, name: str) -> Labels:
     """A column of any dtype as codes and sorted levels. Labels that are nearly the same are an error."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        values = column.array
+    values: Any = column.values if isinstance(column.dtype, np.dtype) else column.array
+    if column.dtype.kind == "f":
+        values = as_numbers(column, name)
+    elif isinstance(column.dtype, pd.CategoricalDtype):
         return Labels(values.codes.astype(np.intp), _plain(values.categories), bool(values.ordered), True)
     try:
-        codes, distinct = pd.factorize(column.array if column.dtype.kind == "M" else column.values, sort=True)
+        codes, distinct = pd.factorize(values, sort=True)
     except TypeError:
         raise ValueError(
             f"{name!r} holds values that cannot be sorted as labels, such as {column.iloc[0]!r}: "
             "convert it with astype(str)."
         ) from None
     levels = _plain(pd.Index(distinct, tupleize_cols=False))
-    if levels.dtype.kind == "f" and np.isinf(levels).any():
-        raise ValueError(f"{name!r} has an infinite value, inf: correct it, or set it to NaN.")
     if levels.dtype.kind != "O":
         return Labels(codes, levels)
     seen: dict[str, Hashable] = {}
@@ -182,6 +201,8 @@ def as_labels(column: pd.Series, name: str) -> Labels:
                 "or type. Make them one (astype(str), str.strip(), str.lower()), or keep them apart "
                 "with astype('category')."
             )
+    if (markers := _MARKERS & seen.keys()) and {key.isdigit() for key in seen.keys() - markers} == {True}:
+        raise _not_numbers(column, name, _OR_LABELS)
     if "" in keys:
         codes = np.where(np.array([*keys, ""])[codes] == "", -1, codes)
     return Labels(codes, levels)
@@ -208,7 +229,7 @@ def recode(labels: Labels, levels: pd.Index, name: str) -> Ints:
                 )
     return np.append(found, -1)[labels.codes]
 
-# %% ../../nbs/7_common/02_tables.ipynb #8be5391e
+# %% ../../nbs/7_common/02_tables.ipynb #75a5f70a
 _NUMBER = r"[-+−(]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%‰$€£)]?"
 _PLAIN, _BOUND = re.compile(f"'?{_NUMBER}"), re.compile(rf"[<>≤≥~]=?\s*{_NUMBER}")
 _AMOUNT = re.compile(r"[-+−]?\d+([.,]\d+\s*|\s+)[^\d\s]+")
@@ -218,20 +239,21 @@ def as_factor(column: pd.Series, name: str) -> Labels:
     """Like `as_labels`, for a column that nobody declared to be labels: it must not be damaged numbers."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return as_labels(column, name)
-    texts = [
-        str(value).strip() for value in column.unique().tolist() if value is not pd.NA and value == value
-    ]
+    distinct = column.unique()
+    texts = [str(value).strip() for value in distinct[pd.notna(distinct)].tolist()]
     plain, bounds, amounts = (
         sum(bool(form.fullmatch(text)) for text in texts) for form in (_PLAIN, _BOUND, _AMOUNT)
     )
     numeric = plain + (bounds if plain else 0) + (amounts if amounts > 12 else 0)
-    if 3 * numeric >= len(texts) or column.dtype.kind in "mM":
-        raise _not_numbers(column, name, " If the values are labels, say so with astype('category').")
+    if 3 * numeric >= max(len(texts), 1) or column.dtype.kind in "mM":
+        raise _not_numbers(column, name, _OR_LABELS)
     return as_labels(column, name)
 
-# %% ../../nbs/7_common/02_tables.ipynb #2dfe4a4f
+# %% ../../nbs/7_common/02_tables.ipynb #39bcb465
 def _is_numbering(index: pd.Index) -> bool:
-    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
+    return index.dtype.kind in "iu" and np.array_equal(
+        index.to_numpy(float, na_value=-1), np.arange(len(index))
+    )
 
 
 def match_rows(index: pd.Index, other: pd.Index, what: str, rows: Ints | None = None) -> Ints:

@@ -126,7 +126,7 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
     return Grouping(name, groups.levels, groups.codes, Z, tuple(names), tuple(map(len, blocks))), encoders
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #7d0e30d5
+# %% ../../nbs/2_mixed_models/03_design.ipynb #6b23c6d4
 def _prior_weights(weights: str | ArrayLike | None, data: pd.DataFrame) -> Floats:
     if weights is None:
         return np.ones(len(data))
@@ -168,8 +168,8 @@ def _response(variable: str, reader: Reader, rows: Ints | slice, family: str) ->
         raise ValueError(f"The response {name!r} is constant, always {y.levels[0]}: there is nothing to fit.")
     if len(y.levels) > 2 or (family != "binomial" and y.contrast != "logical"):
         raise ValueError(
-            f"The response {name!r} holds {len(y.levels)} labels, beginning {y.levels[:4].tolist()}. Convert it "
-            "to numbers, or use family='binomial' with exactly two labels."
+            f"The response {name!r} holds {len(y.levels)} labels, beginning {y.levels[:4].tolist()}. "
+            "Convert it to numbers, or use family='binomial' with exactly two labels."
         )
     return y.codes.astype(float), str(y.levels[1])
 
@@ -264,7 +264,7 @@ class Design:
         """
         return _encode(self, data, groups, slopes)
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #b94231f6
+# %% ../../nbs/2_mixed_models/03_design.ipynb #6b80e2f0
 def _complete_rows(model: Formula, reader: Reader, weights: Floats) -> Ints:
     """Read every variable, and find the rows that have them all and carry some weight."""
     side = model.side
@@ -290,16 +290,16 @@ def _check(design: Design, family: str) -> None:
     for grouping in design.groupings:
         if len(grouping.levels) == 1:
             raise ValueError(
-                f"The grouping factor {grouping.name!r} has only one level, {grouping.levels[0]}, in the rows "
-                "that are used. A variance needs several groups: remove its term."
+                f"The grouping factor {grouping.name!r} has only one level, {grouping.levels[0]}, in the "
+                "rows that are used. A variance needs several groups: remove its term."
             )
         if family == "gaussian" and len(grouping.levels) == len(y):
             raise ValueError(
-                f"The grouping factor {grouping.name!r} has one row per level ({grouping.levels[0]}, …), so its "
-                "variance cannot be told from the noise: remove its term, or group by a coarser factor."
+                f"The grouping factor {grouping.name!r} has one row per level ({grouping.levels[0]}, …), so "
+                "its variance cannot be told from the noise: remove its term, or group by a coarser factor."
             )
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #846c4789
+# %% ../../nbs/2_mixed_models/03_design.ipynb #f4c6e066
 def build_design(
     formula: str, data: pd.DataFrame, family: str = "gaussian", weights: str | ArrayLike | None = None
 ) -> Design:
@@ -318,6 +318,8 @@ def build_design(
     """
     model = parse(formula)
     reader = Reader(data, model.variables + model.side.absent_columns)
+    if not len(data):
+        raise ValueError("data has 0 rows: check how it was read or filtered.")
     if (model.response,) in model.side.terms:
         raise ValueError(f"The response {model.response} is also a term of {formula!r}: remove it there.")
     weight = _prior_weights(weights, data)
@@ -338,9 +340,20 @@ def build_design(
         groupings.append(grouping)
         random[grouping.name] = bars[0].group, encoders
     design = Design(
-        formula, y.copy(), weight.copy(), _offset(model.side.offsets, reader, rows), X, fixed.names, fixed.terms,
-        tuple(groupings), index, positions, len(data) - len(positions), label(model.response), success,
-        _Recipe(fixed, model.side.offsets, random),
-    )  # fmt: skip
+        formula=formula,
+        y=y.copy(),
+        weights=weight.copy(),
+        offset=_offset(model.side.offsets, reader, rows),
+        X=X,
+        names=fixed.names,
+        terms=fixed.terms,
+        groupings=tuple(groupings),
+        index=index,
+        rows=positions,
+        n_dropped=len(data) - len(positions),
+        response=label(model.response),
+        success=success,
+        recipe=_Recipe(fixed, model.side.offsets, random),
+    )
     _check(design, family)
     return design

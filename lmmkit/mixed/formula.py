@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #5573664e
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #71e9591e
 Tokens = Sequence[str]
 _NAME = re.compile(r"(?:[^\W\d]|\.(?=[^\W\d]|\.))[\w.]*")
 _TOKEN = re.compile(
@@ -42,7 +42,7 @@ def quote(name: str) -> str:
 def column_name(token: str) -> str | None:
     """The column that a token names, or None if it is anything but a name."""
     if token.startswith("`") and len(token) > 1 and _TOKEN.fullmatch(token):
-        return re.sub(r"\\([\\`])", r"\1", token[1:-1])
+        return re.sub(r"\\([\\`])", r"\1", token[1:-1]) if "\\" in token else token[1:-1]
     return token if _NAME.fullmatch(token) and token not in _CONSTANTS else None
 
 
@@ -92,7 +92,7 @@ def spell(tokens: Tokens) -> str:
         text, before = text + ("" if tight else " ") + token, token
     return text
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #cb4294d7
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #3997ebbf
 _PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "%%": "%", "%/%": "//", "%in%": "in"} | _CONSTANTS
 
 
@@ -107,7 +107,11 @@ def syntax(variable: str) -> tuple[ast.expr, tuple[str, ...]]:
         name = column_name(token)
         if before == "=" and token in ("T", "F"):
             words.append(str(token == "T"))
-        elif name is None or after == "=":
+        elif token == "pi" and {"sin", "cos", "tan"} & set(tokens[:k]):  # Elsewhere it may well be a column.
+            words.append(_CONSTANTS["np.pi"])
+        elif after == "=":
+            words.append(token.replace(".", "_"))
+        elif name is None:
             words.append(_PYTHON.get(token, token))
         else:
             words.append(f"_{k}")
@@ -119,6 +123,11 @@ def syntax(variable: str) -> tuple[ast.expr, tuple[str, ...]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = column_name(tokens[int(node.id[1:])]) or ""
+        match node:  # In R, but not in Python, these three operators bind more tightly than * and /.
+            case ast.BinOp(left, ast.Mod() | ast.FloorDiv()) | ast.Compare(left, [ast.In()]):
+                bare = isinstance(left, ast.BinOp) and left.col_offset == node.col_offset
+                if bare and not isinstance(getattr(left, "op", None), ast.Pow):
+                    raise ValueError(f"Put parentheses around the left side of the % operator in {variable}.")
     return tree, tuple(columns)
 
 
@@ -212,7 +221,7 @@ def _bars(tokens: Tokens) -> list[Bar]:
     order = -1 if "/" in right else 1
     return [Bar(side.terms, group[::order], operator == "||") for group in expand_product(right)]
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #0c2e4532
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #f4df4e67
 def _identity(item: Term | Bar) -> Hashable:
     if isinstance(item, Bar):
         independent = item.independent and item.terms != ((),)
@@ -260,7 +269,7 @@ def _sum(tokens: Tokens, absent: list[str]) -> tuple[list[Term | Bar], bool | No
             absent.append(spell(piece))
     return list(found.values()), intercept
 
-
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #79c04037
 def _side(tokens: Tokens) -> Side:
     absent: list[str] = []
     items, intercept = _sum(tokens, absent)
@@ -274,7 +283,7 @@ def _side(tokens: Tokens) -> Side:
     bars = tuple(item for item in items if isinstance(item, Bar))
     return Side(tuple(fixed), tuple(chain(*offsets)), bars, tuple(absent))
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #c1719649
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #ed5c334f
 @dataclass(frozen=True)
 class Formula:
     """A parsed formula: the response, and the right-hand side with its terms multiplied out."""
@@ -309,15 +318,11 @@ class Formula:
 
 def parse(formula: str) -> Formula:
     """Read a formula in lme4's language, such as `y ~ x + (x | group)`."""
-    return _parse(formula) if isinstance(formula, str) else _formula(tokenize(formula))
+    return _formula(tuple(tokenize(formula)))
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> Formula:
-    return _formula(tokenize(text))
-
-
-def _formula(tokens: Tokens) -> Formula:
+def _formula(tokens: tuple[str, ...]) -> Formula:
     sides = [piece for _, piece in split(tokens, "~")]
     if len(sides) != 2 or not all(sides):
         raise ValueError(f"The formula {spell(tokens)!r} must have the form 'response ~ terms', with one ~.")
@@ -325,7 +330,7 @@ def _formula(tokens: Tokens) -> Formula:
         raise ValueError("A dot stands for other terms only in candidates and in update(): name the terms.")
     return Formula(spell(sides[0]), _side(sides[1]))
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #96f33a7a
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #e98315f8
 def _paste(tokens: Tokens, dot: Tokens) -> list[str]:
     return [word for token in tokens for word in (dot if token == "." else [token])]
 
@@ -354,7 +359,7 @@ def update_formula(old: str, new: str) -> str:
         kept = Side(((),) if () in before.side.terms else (), before.side.offsets, before.side.bars)
         fixed = " + ".join(":".join(term) for term in before.side.terms if term) or str(Side(kept.terms))
         right = [*tokenize(str(kept)), "+", *_paste(right, tokenize(f"({fixed})"))]
-    after = _formula([*response, "~", *right])
+    after = _formula((*response, "~", *right))
     if after.side.absent:
         raise ValueError(f"Cannot remove {after.side.absent[0]}: write the term as it stands in {before}.")
     return str(after)

@@ -6,9 +6,9 @@
 __all__ = ['MAX_COLUMNS', 'Factor', 'Reader', 'contrasts', 'Block', 'checked', 'row_kronecker', 'Encoder', 'learn',
            'encode_terms']
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #032f30dd
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #6ccd9dde
 import ast
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
 from itertools import chain, product
@@ -49,7 +49,7 @@ def _logical(truth: Any, missing: Any) -> Factor:
 
 _DEFAULT, _TRUTH = {False: "treatment", True: "poly"}, pd.Index([False, True])
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #2ee4fc60
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #beb206fc
 _SUMMARIES: dict[str, Callable[..., Any]] = {"mean": np.mean, "median": np.median, "min": np.min}
 _SUMMARIES |= {"max": np.max, "sd": partial(np.std, ddof=1)}
 _LEARNING = ("scale", "center", "poly", "bs", *_SUMMARIES)
@@ -60,6 +60,8 @@ def _with_memory(name: str, state: dict[str, Any], x: Floats, *arguments: Any, *
     present, learning = np.isfinite(x), not state
     known = x[present] if present.any() else np.zeros(1)
     if name in _SUMMARIES:
+        if arguments or options.keys() - {"na_rm"}:
+            raise TypeError(f"{name}() summarises one column; pmin() and pmax() compare row by row")
         return state.setdefault(name, _SUMMARIES[name](known) if learning else None)
     from formulaic.transforms import TRANSFORMS
 
@@ -73,7 +75,7 @@ def _with_memory(name: str, state: dict[str, Any], x: Floats, *arguments: Any, *
     values[present] = result
     return values
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #05fe7125
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #2d591417
 class Reader:
     """Computes variables from a table. `state` holds what they learn, and `missing` the rows with gaps."""
 
@@ -105,17 +107,16 @@ class Reader:
             try:
                 with np.errstate(all="ignore"):
                     value = _evaluate(syntax(variable)[0], self, variable)
-                    if (
-                        np.ndim(value.codes if isinstance(value, Factor) else value) == 0
-                        or type(value) is list
-                    ):
-                        raise TypeError("it does not have one value for each row")
-                    convert = {"numbers": self.numbers, "labels": self.labels}.get(role)
-                    self._values[variable, role] = convert(value) if convert else self._term(value, variable)
+                per_row = value.codes if isinstance(value, Factor) else value
+                if getattr(per_row, "shape", ())[:1] != self.missing.shape:
+                    raise TypeError("it does not have one value for each row")
+                convert = {"numbers": self.numbers, "labels": self.labels}.get(role)
+                if convert or isinstance(value, pd.Series):
+                    value = convert(value) if convert else _by_type(self, value, variable)
+                self._values[variable, role] = value
             except (TypeError, ValueError, IndexError) as error:
-                if label(variable) in syntax(variable)[1]:
-                    raise
-                raise ValueError(f"Cannot compute {variable}: {error}") from None
+                bare = isinstance(error, ValueError) and label(variable) in syntax(variable)[1]
+                raise ValueError(error.args[0] if bare else f"Cannot compute {variable}: {error}") from None
         return self._values[variable, role]
 
     def read_all(self, **roles: Iterable[str]) -> None:
@@ -124,23 +125,22 @@ class Reader:
             for variable in variables:
                 self.read(variable, role)
 
-    def _term(self, value: Any, variable: str) -> Any:
-        if not isinstance(value, pd.Series):
-            return value
-        if variable not in self.state:
-            truth = value.dtype.kind in "bO" and pd.api.types.infer_dtype(value) == "boolean"
-            numeric = holds_numbers(value)
-            self.state[variable] = "labels" if not numeric else "logical" if truth else "numbers"
-            if not numeric:
-                return self.labels(value, as_factor)
-        if self.state[variable] == "labels":
-            return self.labels(value)
-        x = self.numbers(value)
-        if self.state[variable] == "logical" and (odd := (x != 0) & (x != 1) & ~np.isnan(x)).any():
-            raise ValueError(f"{value.name!r} must be True or False, as when fitted, not {x[odd][0]}.")
-        return x if self.state[variable] == "numbers" else _logical(x == 1, np.isnan(x))
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #d0b682b4
+def _by_type(reader: Reader, value: pd.Series, variable: str) -> Any:
+    """A bare column as numbers or as a factor, and on new rows as whichever it was in the fit."""
+    if variable not in reader.state:
+        truth = value.dtype.kind in "bO" and pd.api.types.infer_dtype(value) == "boolean"
+        reader.state[variable] = "logical" if truth else "numbers" if holds_numbers(value) else "labels"
+        if reader.state[variable] == "labels":
+            return reader.labels(value, as_factor)
+    if reader.state[variable] == "labels":
+        return reader.labels(value)
+    x = reader.numbers(value)
+    if reader.state[variable] == "logical" and (odd := (x != 0) & (x != 1) & ~np.isnan(x)).any():
+        raise ValueError(f"{value.name!r} must be True or False, as when fitted, not {x[odd][0]}.")
+    return x if reader.state[variable] == "numbers" else _logical(x == 1, np.isnan(x))
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #e9fdfc5e
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #df54f3fc
 _OPERATORS: dict[type, Callable[..., Any]] = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
 _OPERATORS |= {ast.Div: np.divide, ast.Pow: np.float_power, ast.Mod: np.mod, ast.FloorDiv: np.floor_divide}
 _OPERATORS |= {ast.USub: np.negative, ast.UAdd: np.positive}
@@ -158,7 +158,8 @@ def _test(reader: Reader, operator: ast.AST, *values: Any) -> Factor:
         or (isinstance(value, pd.Series) and isinstance(value.dtype, pd.CategoricalDtype))
         for value in values
     )
-    operands, missing = [], np.False_
+    operands: list[Any] = []
+    missing: Any = False
     for value in values:
         if not textual:
             value = reader.numbers(value)
@@ -182,7 +183,7 @@ def _evaluate(node: ast.expr, reader: Reader, variable: str) -> Any:
             return constant
         case ast.UnaryOp(ast.Not() as operator, operand):
             return _test(reader, operator, value(operand))
-        case ast.UnaryOp(operator, operand):
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as operator, operand):
             return _OPERATORS[type(operator)](reader.numbers(value(operand)))
         case ast.BinOp(left, arithmetic, right) if type(arithmetic) in _OPERATORS:
             return _OPERATORS[type(arithmetic)](reader.numbers(value(left)), reader.numbers(value(right)))
@@ -193,14 +194,14 @@ def _evaluate(node: ast.expr, reader: Reader, variable: str) -> Any:
         case ast.Call(ast.Name(name), arguments, keywords) if arguments:
             options = {str(keyword.arg): value(keyword.value) for keyword in keywords}
             state = reader.state.setdefault((variable, node.col_offset), {})
-            return _call(reader, name, state, [value(argument) for argument in arguments], options)
+            return _call(reader, name, state, map(value, arguments), options)
     raise TypeError("a formula has only names, constants, arithmetic, comparisons and calls")
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #c9f11dcd
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #5ec61424
 def _declare(x: Factor, contrast: str = "", *, levels: Any = None, ordered: Any = None) -> Factor:
     """R's factor() and C(): labels with a given order of levels, or given contrasts."""
     if levels is not None:
-        texts = level_texts(levels)
+        texts = list(dict.fromkeys(level_texts(levels)))
         found = pd.Index(texts).get_indexer(level_texts(x.levels))
         x = replace(x, codes=np.append(found, -1)[x.codes], levels=pd.Index(texts))
     if contrast not in ("", "treatment", "sum", "helmert", "poly"):
@@ -208,11 +209,11 @@ def _declare(x: Factor, contrast: str = "", *, levels: Any = None, ordered: Any 
     return replace(x, contrast=contrast or _DEFAULT[x.ordered if ordered is None else bool(ordered)])
 
 
-def _relevel(x: Factor, ref: Any, *, state: dict[str, Any]) -> Factor:
+def _relevel(state: dict[str, Any], x: Factor, ref: Any) -> Factor:
     first, texts = level_texts([ref]), level_texts(x.levels)
     if not state.setdefault("found", first[0] in texts):
         raise TypeError(f"{ref!r} is not one of the levels {texts[:8]}")
-    return _declare(x, levels=first + [text for text in texts if text != first[0]])
+    return _declare(x, levels=first + texts)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -226,16 +227,18 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _R_NAMES = {"pmin": "minimum", "pmax": "maximum", "ceiling": "ceil"}
 
 
-def _call(
-    reader: Reader, name: str, state: dict[str, Any], values: list[Any], options: dict[str, Any]
-) -> Any:
-    if name == "c" or (name == "I" and len(values) == 1):
-        return values if name == "c" else values[0]
-    if name in ("factor", "as.factor", "C", "ordered", "relevel"):
-        options |= {"ordered": {"ordered": True}, "relevel": {"state": state}}.get(name, {})
-        declare: Callable[..., Factor] = _relevel if name == "relevel" else _declare
-        return declare(reader.labels(values[0]), *values[1:], **options)
-    numbers = [reader.numbers(value) for value in values]
+def _call(reader: Reader, name: str, state: dict[str, Any], values: Iterator[Any], options: Any) -> Any:
+    if name == "c":
+        return list(values)
+    if name == "I":
+        (value,) = chain(values, options.values())
+        return value
+    if name == "relevel":
+        return _relevel(state, reader.labels(next(values)), *values, **options)
+    if name in ("factor", "as.factor", "C", "ordered"):
+        options |= {"ordered": True} if name == "ordered" else {}
+        return _declare(reader.labels(next(values)), *values, **options)
+    numbers = map(reader.numbers, values)
     if name in _LEARNING:
         return _with_memory(name, state, *numbers, **options)
     if name in _FUNCTIONS:
@@ -243,16 +246,18 @@ def _call(
     function = vars(np).get(_R_NAMES.get(name, name.removeprefix("np.")))
     if not isinstance(function, np.ufunc):
         raise TypeError(f"a formula has no function {name}(); compute it as a column of the table first")
-    if options or len(numbers) != function.nin:
-        raise TypeError(f"{name}() takes {function.nin} argument(s), by position")
-    return np.asarray(function(*numbers), dtype=float)
+    return np.asarray(function(*numbers, out=None, **options), dtype=float)
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #9e7e0d97
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #c710c599
 @lru_cache(maxsize=64)
 def contrasts(kind: str, levels: tuple[str, ...], reduced: bool) -> tuple[Floats, list[str]]:
     """K, or the identity unless `reduced`, and what each of its columns adds to the factor's name."""
     if kind == "logical" and reduced:
         return np.array([[0.0], [1.0]]), [""]
+    if kind == "poly" and reduced and len(levels) > 50:  # Beyond this, rounding ruins their orthogonality.
+        raise ValueError(
+            f"An ordered factor with levels {levels[:3]}, … has over 50: use cat.as_unordered()."
+        )
     from formulaic.transforms.contrasts import ContrastsRegistry
 
     # A lone level keeps its column of ones, to be reported as collinear like any other constant.
@@ -298,7 +303,7 @@ def _block(term: Term, before: Sequence[Term], spans_constant: bool, reader: Rea
         parts.append([label(variable) + suffix for suffix in suffixes])
     return Block(term, codings, tuple(":".join(name[::-1]) or "Intercept" for name in product(*parts[::-1])))
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #f1a2b6e2
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #27afce5c
 def checked(reader: Reader, variable: str, rows: Ints | slice, role: str = "term") -> Any:
     """A variable on some complete rows, where a value that is not finite is the formula's own doing."""
     value = reader.read(variable, role)
@@ -322,8 +327,8 @@ def _columns(block: Block, variable: str, reader: Reader, rows: Ints | slice) ->
     codes = recode(value, levels, label(variable))
     if (codes < 0).any():
         raise ValueError(
-            f"{label(variable)!r} has the level {value.levels.tolist()[value.codes[codes.argmin()]]!r}, which "
-            f"the model has not seen: leave out those rows. Its levels begin {levels[:8].tolist()}."
+            f"{label(variable)!r} has the level {value.levels.tolist()[value.codes[codes.argmin()]]!r}, "
+            f"which the model has not seen: leave out those rows. Its levels begin {levels[:8].tolist()}."
         )
     return K.take(codes, axis=0)
 
