@@ -2,10 +2,16 @@
 
 from lmmkit import datasets
 from lmmkit.common.basics import ConvergenceWarning
+from lmmkit.mixed.comparison import anova
+from lmmkit.mixed.fit import Fit, glmer, lmer
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Fit",
+    "anova",
+    "glmer",
+    "lmer",
     "ConvergenceWarning",
     "datasets",
 ]
