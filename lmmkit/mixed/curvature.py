@@ -70,20 +70,24 @@ def information(objective: Laplace, point: Point) -> Floats:
     B[d:, d:] = woodbury_gram(M.T @ M, point.mode.factor.half(M, np.sqrt(point.mode.w)).T)
     return B
 
-# %% ../../nbs/2_mixed_models/09_curvature.ipynb #3c5c3e66
+# %% ../../nbs/2_mixed_models/09_curvature.ipynb #2efaf806
 @kernel
 def broyden(J: Floats, B: Floats, step: Floats, change: Floats) -> None:
     """Change J, as little as B's norm allows, so that step @ J equals the change in the gradient."""
     m = len(step)
-    image, miss, size = np.zeros(m), change.copy(), 0.0
+    image, miss = np.zeros(m), change.copy()
+    size = expected = measured = 0.0
     for j in range(m):
         for k in range(m):
             image[k] += step[j] * B[j, k]
             miss[k] -= step[j] * J[j, k]
     for j in range(m):
         size += image[j] * step[j]
+        expected += (change[j] - miss[j]) * step[j]
+        measured += change[j] * step[j]
+    share = 1.0 if measured >= 0.2 * expected else 0.8 * expected / (expected - measured)
     for j in range(m if size > 0 else 0):
-        weight = image[j] / size
+        weight = share * image[j] / size
         for k in range(m):
             J[j, k] += weight * miss[k]
 

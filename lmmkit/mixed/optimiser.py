@@ -84,7 +84,7 @@ class Descent(NamedTuple):
     steps: int
     curvature: Curvature
 
-# %% ../../nbs/2_mixed_models/11_optimiser.ipynb #58c47254
+# %% ../../nbs/2_mixed_models/11_optimiser.ipynb #1f4fba24
 def minimise(
     objective: Laplace,
     point: Point,
@@ -101,11 +101,11 @@ def minimise(
     with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.
         curvature = Curvature(objective, point, previous)
         for turn in range(150 * len(blocks)):
-            struggling = turn > 25 and len(blocks) == 1
+            struggling = turn > 25 and len(blocks) == 1 and len(point.x) < 500
             step, promise = propose(point, curvature.J, penalty, blocks[turn % len(blocks)])
             trusted = curvature.trusts(step, promise * point.dispersion, tolerance * point.dispersion)
             if trusted and -promise * damping < (
-                max(tolerance, 1e-8) if turn > 60 and struggling else tolerance
+                max(tolerance, 1e-8) if turn > 60 * len(blocks) else tolerance
             ):
                 settled += 1
                 if settled == len(blocks):
@@ -122,7 +122,7 @@ def minimise(
             old, point = point, realigned or new or point
             stale = turn % 4 == 0 if struggling else -promise > 1e-4 and curvature.outdated(objective, point)
             if new is None or realigned or damping > 1 or -promise > 10 or stale:
-                curvature, damping = Curvature(objective, point, observed=struggling and len(step) < 200), 1
+                curvature, damping = Curvature(objective, point, observed=struggling), 1
             else:
                 curvature.learn(step, old, point)
     return Descent(point, False, steps, curvature)

@@ -79,7 +79,7 @@ def _sweep(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, fir
                 _move(B, slope, z, j, value)
     return gain
 
-# %% ../../nbs/2_mixed_models/10_quadratic.ipynb #2e1e661d
+# %% ../../nbs/2_mixed_models/10_quadratic.ipynb #52995d85
 @kernel
 def _gauss_solve(S: Floats, b: Floats) -> None:
     """Overwrite b with a solution of Sx = b. A coordinate that depends on earlier ones gets zero."""
@@ -101,12 +101,12 @@ def _gauss_solve(S: Floats, b: Floats) -> None:
 
 @kernel
 def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, first: int, last: int) -> bool:
-    """Newton's step in the single coordinates that touch no kink or wall. Returns whether it went the whole way."""
-    free, m = np.empty(len(terms), dtype=np.intp), 0
+    """Newton's step in the single coordinates that touch no kink or wall. Returns whether that was exact."""
+    free, m, bent = np.empty(len(terms), dtype=np.intp), 0, False
     for t in range(first, last):
         j = starts[t]
         if starts[t + 1] == j + 1 and z[j] > terms[t, LOWER] and (z[j] != 0 or terms[t, LEVEL] == 0):
-            free[m], m = t, m + 1
+            free[m], m, bent = t, m + 1, bent or terms[t, BEND] > 0
     S, step, stop = np.empty((m, m)), np.empty(m), np.empty(m)
     for a in range(m):
         t, j = free[a], starts[free[a]]
@@ -124,7 +124,7 @@ def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, firs
     for a in range(m):
         j = starts[free[a]]
         _move(B, slope, z, j, stop[a] if a == blocked else z[j] + length * step[a])
-    return blocked < 0
+    return blocked < 0 and not bent
 
 # %% ../../nbs/2_mixed_models/10_quadratic.ipynb #eb8ad0ca
 @kernel
