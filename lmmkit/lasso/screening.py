@@ -84,7 +84,7 @@ def screen(
         info,
     )
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #64760ebd
+# %% ../../nbs/3_lasso/10_screening.ipynb #118475bf
 def _is_overdispersed(task: Task, path: LassoPath) -> bool:
     """Whether a negative binomial path finds a clearly better model than the chosen Poisson one."""
     fit, k = path[path.best], len(path.stops[path.best].x)
@@ -92,12 +92,12 @@ def _is_overdispersed(task: Task, path: LassoPath) -> bool:
     pearson = task.design.weights @ ((task.design.y - mu) ** 2 / np.maximum(mu, 0.1))
     if pearson < 1.2 * max(task.design.weights.sum() - k, 1) and k < 10 + len(task.design.names):
         return False
-    if np.isnan(path.table["ebic"]).all():
-        return False
-    other = replace(
-        task, family=NegativeBinomial, lambdas=None, criterion="ebic", max_selected=min(task.limit, k + 5)
+    plain = replace(task, lambdas=None, criterion="ebic", max_selected=k + 10)
+    poisson, rival = (
+        np.nanmin(replace(plain, family=kind).trace().scores[:, 0])
+        for kind in (task.family, NegativeBinomial)
     )
-    return bool(np.nanmin(other.trace().scores[:, 0]) < np.nanmin(path.table["ebic"]) - 10)
+    return bool(rival < poisson - 10)
 
 # %% ../../nbs/3_lasso/10_screening.ipynb #81e9a1f6
 def glmm_lasso(

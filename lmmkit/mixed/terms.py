@@ -75,11 +75,15 @@ def _with_memory(name: str, state: dict[str, Any], x: Floats, *arguments: Any, *
     values[present] = result
     return values
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #2d591417
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #cd4a1167
 class Reader:
     """Computes variables from a table. `state` holds what they learn, and `missing` the rows with gaps."""
 
     def __init__(self, data: pd.DataFrame, columns: Iterable[str], state: dict[Any, Any] | None = None):
+        if isinstance(data, pd.DataFrame) and data.columns.inferred_type in ("integer", "mixed-integer"):
+            data = data.rename(
+                columns=str
+            )  # A formula can spell only text, so `0` means the column numbered 0.
         require_columns(data, columns, "data")
         self.data, self.state = data, {} if state is None else state
         self.missing = np.zeros(len(data), dtype=bool)

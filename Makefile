@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: run test lint lab export outputs docs benchmark
+
+run: $(VENV)/.library  ## Screen the simulated riboflavin study, and refit
+	$(BIN)/python -m lmmkit
+
+test: lint  ## Every check: ruff, mypy, the tests, and each notebook in a real kernel
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(VENV)/.dev  ## Open the book
+	$(BIN)/jupyter lab nbs/index.ipynb
+
+export: $(VENV)/.dev  ## Format the notebooks, and write lmmkit/ from them
+	$(BIN)/ruff format -q .
+	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-export
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.library: settings.ini pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: settings.ini pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@

@@ -1,0 +1,77 @@
+"""The factor, the gradient and the optimiser, on random structures."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from dense import DenseModel
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lmmkit as lk
+from lmmkit.mixed.design import build_design
+from lmmkit.mixed.families import FAMILIES
+from lmmkit.mixed.fitting import first_point
+from lmmkit.mixed.laplace import Laplace
+from lmmkit.mixed.model import build_model
+from lmmkit.mixed.reml import Restricted
+
+KINDS = [kind for links in FAMILIES.values() for kind in links.values()]
+STRUCTURES = [
+    "1",
+    "(1 | g)",
+    "(t | g)",
+    "(t + v | g)",
+    "(1 | g) + (t | top)",
+    "(t | g) + (1 | top) + (v | h)",
+]
+problems = given(st.sampled_from(KINDS), st.sampled_from(STRUCTURES), st.integers(0, 10**6))
+
+
+def simulate(kind, seed, n=240):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"g": rng.permutation(n) % 20, "h": rng.integers(5, size=n)})
+    data = data.assign(top=data.g // 4, t=rng.normal(size=n), v=rng.normal(size=n))
+    b = (rng.normal(size=(20, 2)) * rng.choice([0, 0.5], size=2))[data.g]
+    family = kind(np.ones(n), np.ones(n))
+    return data.assign(y=family.draw(rng, family.mean(b[:, 0] + (0.3 + b[:, 1]) * data.t.to_numpy()), 0.5))
+
+
+@problems
+def test_the_gradient_is_exact(kind, structure, seed):
+    rng = np.random.default_rng(seed)
+    design = build_design(
+        f"y ~ t + {structure}", simulate(kind, seed), kind.name, rng.integers(1, 4, size=240)
+    )
+    model = build_model(design, kind)
+    for objective in [Laplace(model, model.X)] + [Restricted(model, model.X)] * kind.gaussian:
+        start = first_point(objective)
+        point = objective.evaluate(start.x + rng.uniform(0, 0.3, size=len(start.x)), start.basis)
+        step = 1e-5 * rng.normal(size=len(start.x))
+        up, down = (objective.evaluate(point.x + move, point.basis, point).deviance for move in (step, -step))
+        assert (up - down) / 2 == pytest.approx(point.gradient @ step, rel=1e-4, abs=1e-8)
+
+
+@problems
+def test_the_fit_is_an_optimum_of_the_dense_deviance(kind, structure, seed):
+    data = simulate(kind, seed)
+    fit = lk.glmer(f"y ~ t + {structure}", data, kind.name, link=kind.link)
+    X = data[["t"]].assign(Intercept=1.0)
+    dense = DenseModel(fit, data, X, kind.name, kind.link)
+    assert dense() == pytest.approx(-2 * fit.loglik, abs=1e-4)
+    assert np.abs(dense.gradient(X)).max() < 1e-3 and dense.best_gain_from_variances() < 1e-6
+
+
+def test_nested_factors_form_no_dense_block():
+    rows = np.arange(60_000)
+    data = pd.DataFrame({"top": rows // 6, "g": rows // 2, "y": np.random.default_rng(0).normal(size=60_000)})
+    pattern = build_model(build_design("y ~ 1 + (1 | top/g)", data), KINDS[0]).pattern
+    assert (pattern.q, pattern.tail, pattern.size) == (40_000, 0, 70_000)
+
+
+def test_too_many_crossed_levels_are_refused_at_once():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(30_000, size=(100_000, 2)), columns=["a", "b"]).assign(
+        y=rng.normal(size=100_000)
+    )
+    with pytest.raises(ValueError, match="limit is 15,000"):
+        lk.lmer("y ~ 1 + (1 | a) + (1 | b)", data)

@@ -1,0 +1,185 @@
+"""What `glmm_lasso` returns, what leaves it unchanged, and how it fails."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, special
+
+import lmmkit as lk
+
+FORMULA = "y ~ t + (1 | g)"
+
+
+def simulate(seed=0, n=120, p=150):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
+    data = pd.DataFrame({"g": np.arange(n) // 4, "t": rng.normal(size=n)})
+    data["y"] = X.x0 - 0.8 * X.x1 + 0.7 * rng.normal(size=n)[data.g] + 0.4 * rng.normal(size=n)
+    return data, X
+
+
+DATA, X = simulate()
+
+
+@pytest.fixture(scope="module")
+def path():
+    return lk.glmm_lasso(FORMULA, DATA, X)
+
+
+def test_the_result_is_consistent(path):
+    assert path.selected == ["x0", "x1"] and path.best == path.table.ebic.idxmin()
+    assert list(path.coefs.columns) == ["Intercept", "t", *X.columns] and len(path.coefs) == len(path)
+    assert (path.coefs[X.columns] != 0).sum(axis=1).tolist() == path.table.n_selected.tolist()
+    assert np.isnan(path.table.ebic.iloc[-1])
+    direct, refit = lk.lmer("y ~ t + x0 + x1 + (1 | g)", DATA.join(X), reml=False), path.refit()
+    pd.testing.assert_series_equal(refit.coef, direct.coef)
+    assert path.table.ebic[path.best] == pytest.approx(
+        direct.bic + 2 * np.log(special.comb(150, 2)), abs=1e-5
+    )
+    assert refit.table.p_value.isna().tolist() == [False, False, True, True]
+    np.testing.assert_allclose(path[-1].predict(DATA.join(X)), path[-1].fitted)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(path)).coefs, path.coefs)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-9, 1, 1e9]), st.sampled_from([1e-9, 1, 1e9]), st.booleans())
+def test_order_labels_and_units_change_nothing(path, seed, y_unit, x_unit, shifted):
+    rng = np.random.default_rng(seed)
+    shift = 1e9 * shifted
+    data = DATA.assign(
+        y=(DATA.y + shift) * y_unit, t=DATA.t + shift, g=rng.permutation(30)[DATA.g].astype(str)
+    )
+    other = lk.glmm_lasso(FORMULA, data.sample(frac=1, random_state=seed), (X + shift) * x_unit)
+    assert other.selected == path.selected
+    np.testing.assert_allclose(other.lambdas / y_unit, path.lambdas, rtol=1e-5)
+    np.testing.assert_allclose(other.coefs[X.columns] * x_unit / y_unit, path.coefs[X.columns], atol=1e-4)
+    np.testing.assert_allclose(
+        other.refit().coef[1:] / y_unit * [1, x_unit, x_unit], path.refit().coef[1:], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "convert", [sparse.csr_array, sparse.csc_matrix, np.int8, np.float32, np.asfortranarray]
+)
+@pytest.mark.parametrize("criterion", ["ebic", "cv"])
+def test_narrow_and_sparse_candidates(convert, criterion):
+    counts = X.round().clip(0, 2).to_numpy()
+    dense, other = (lk.glmm_lasso(FORMULA, DATA, x, criterion=criterion) for x in (counts, convert(counts)))
+    assert other.selected == dense.selected
+    np.testing.assert_allclose(other.coefs, dense.coefs, atol=1e-4)
+
+
+def test_awkward_candidates_survive_screening_refit_and_prediction():
+    awkward = X.rename(columns={"x0": "a (b|c)", "x1": "7SK"}).assign(
+        copy=X.x0, flat=3.0, mirror=1 - 2 * X.x9
+    )
+    path = lk.glmm_lasso(FORMULA, DATA, awkward)
+    assert path.selected == ["a (b|c)", "7SK"] and path.aliases == {"a (b|c)": ["copy"]}
+    assert not path.coefs[["copy", "flat"]].to_numpy().any()
+    np.testing.assert_allclose(path.predict(DATA.join(awkward)), path.refit().fitted)
+    assert lk.glmm_lasso(FORMULA, DATA, X[["x0"]]).selected == ["x0"]
+    assert lk.glmm_lasso(FORMULA, DATA, awkward[["flat"]]).selected == []
+
+
+def test_unnamed_columns_survive_too():
+    unnamed = pd.DataFrame(X.to_numpy())
+    path = lk.glmm_lasso(FORMULA, DATA, unnamed)
+    assert path.selected == [0, 1]
+    np.testing.assert_allclose(path.refit().predict(DATA.join(unnamed)), path.refit().fitted)
+
+
+def test_later_changes_to_the_tables_do_not_reach_the_result():
+    data, array = DATA.copy(), X.to_numpy().copy()
+    path = lk.glmm_lasso(FORMULA, data, array)
+    before = path.refit().coef
+    array[:], data.loc[:, "y"] = 0, 0.0
+    pd.testing.assert_series_equal(path.refit().coef, before)
+
+
+@pytest.mark.parametrize("size", [300, 1e6])
+def test_a_huge_effect_does_not_hide_the_others(size):
+    assert lk.glmm_lasso(FORMULA, DATA.assign(y=DATA.y + size * X.x7), X).selected == ["x0", "x1", "x7"]
+
+
+@pytest.mark.parametrize("limit", [0, 1, 5])
+def test_the_choice_respects_max_selected(limit):
+    path = lk.glmm_lasso(FORMULA, DATA, X, max_selected=limit, criterion="aic")
+    assert len(path.selected) <= limit < path.table.n_selected.iloc[-1]
+
+
+def test_cross_validation_copes_with_a_variance_of_zero():
+    noise = np.random.default_rng(0).normal(size=(30, 4))
+    data = DATA.assign(y=X.x0 + (noise - noise.mean(axis=1, keepdims=True)).ravel())
+    path = lk.glmm_lasso(FORMULA, data, X, criterion="cv")
+    assert "x0" in path.selected and path[path.best].singular and path.table.cv[:20].notna().all()
+    assert path.plot_criterion().containers and path.info["held_out"] == "g"
+
+
+def test_a_separated_refit_does_not_win():
+    rng = np.random.default_rng(0)
+    data = DATA.assign(y=rng.binomial(1, special.expit(2 * X.x0)))
+    perfect = data.y * (np.arange(120) % 2) * 1.0
+    path = lk.glmm_lasso(FORMULA, data, X.iloc[:, :20].assign(perfect=perfect), family="binomial")
+    scored = path.table.ebic.notna() & (path.coefs.perfect != 0)
+    assert scored.any() and np.isinf(path.table.ebic[scored]).all() and "perfect" not in path.selected
+
+
+def test_separation_in_the_formula_is_named_and_the_screening_goes_on():
+    rng = np.random.default_rng(0)
+    data = DATA.assign(rare=np.arange(120) % 10 == 0, y=rng.binomial(1, special.expit(3 * X.x0)))
+    data.loc[data.rare, "y"] = 0
+    with pytest.warns(lk.ConvergenceWarning, match="separation: 'rare"):
+        path = lk.glmm_lasso("y ~ rare + (1 | g)", data, X, family="binomial")
+    assert not path.table.converged.any() and path.selected == ["x0"]
+
+
+def test_an_exact_fit_is_a_failure_and_no_hang():
+    with pytest.warns(lk.ConvergenceWarning, match="exactly"):
+        path = lk.glmm_lasso(FORMULA, DATA, X, lambdas=[0])
+    assert not path[0].converged and np.isfinite(path.coefs).all(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_overdispersion_is_reported_only_where_it_is(seed):
+    rng = np.random.default_rng(seed)
+    mu = np.exp(3 + 0.5 * X.x0 + 0.5 * rng.normal(size=30)[DATA.g])
+    with pytest.warns(UserWarning, match="negative_binomial"):
+        lk.glmm_lasso(FORMULA, DATA.assign(y=rng.poisson(rng.gamma(1, mu))), X.iloc[:, :20], family="poisson")
+    with warnings.catch_warnings(action="error"):
+        lk.glmm_lasso(FORMULA, DATA.assign(y=rng.poisson(mu)), X, family="poisson")
+
+
+def test_labels_stay_text():
+    path = lk.glmm_lasso(FORMULA, DATA, X.rename(columns={"x0": "<b>", "x1": r"_$\no$"}))
+    assert "&lt;b&gt;" in path._repr_html_() and "<b>" in str(path)
+    ax = path.plot()
+    ax.figure.canvas.draw()
+    assert len(ax.get_legend().get_texts()) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"criterion": "gic"}, "criterion"),
+        ({"penalty": "ridge"}, "penalty"),
+        ({"family": "normal"}, "family"),
+        ({"link": "logit"}, "link"),
+        ({"l1_ratio": 0}, "l1_ratio"),
+        ({"lambdas": [-1]}, "lambdas"),
+        ({"lambdas": []}, "lambdas"),
+        ({"max_selected": -1}, "max_selected"),
+        ({"penalty_factor": {"xx1": 1}}, "Did you mean 'x1'"),
+        ({"penalty_factor": {"x1": np.nan}}, "penalty_factor"),
+        ({"criterion": "cv", "folds": 1}, "folds"),
+        ({"criterion": "cv", "group": "t"}, "group"),
+        ({"family": "poisson"}, "negative"),
+        ({"family": "binomial"}, "between 0 and 1"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        lk.glmm_lasso(FORMULA, DATA, X, **options)
