@@ -24,10 +24,10 @@ from .laplace import Point
 from .model import build_model
 from .uncertainty import Optimum, delta_variance
 
-# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #a06e2de2
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #6546e55e
 def spreads(design: Design, family: Family, parameters: Parameters) -> dict[str, float]:
     """The standard deviations and correlations of the random effects, and the family's own parameter, by name."""
-    named = {}
+    named: dict[str, float] = {}
     for g, S in zip(design.groupings, parameters.covariances, strict=True):
         sd = np.sqrt(S.diagonal())
         named |= {f"sd({name} | {g.name})": value for name, value in zip(g.names, sd, strict=True)}
@@ -83,7 +83,27 @@ def draw_response(design: Design, optimum: Optimum, rng: np.random.Generator) ->
     response = type(family)(design.y, design.weights)
     return response.draw(rng, response.mean(eta), point.psi)
 
-# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #32dd3419
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #cace5589
+def _unweighted(design: Design, family: Family) -> Design:
+    """A design in which a row that counts several times is several rows, each to get a draw of its own."""
+    weights = design.weights
+    if family.gaussian or (weights == 1).all():
+        return design
+    if (odd := np.abs(weights - np.round(weights)) > 1e-6 * weights).any():
+        raise ValueError(
+            f"The weights include {weights[odd][0]:g}, and a {family.name} bootstrap needs whole numbers, since it "
+            "draws each row that many times. Use method='wald'."
+        )
+    if family.name == "binomial":
+        return design
+    if weights.sum() > 1e7 + len(weights):
+        raise ValueError(
+            f"The weights stand for {weights.sum():.3g} rows, too many to simulate: use method='wald'."
+        )
+    rows = np.arange(len(weights)).repeat(np.round(weights).astype(int))
+    return replace(design.take(rows), weights=np.ones(len(rows)))
+
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #f02bb31f
 def _replicate(
     design: Design, optimum: Optimum, _: int, rng: np.random.Generator
 ) -> tuple[list[float], bool]:
@@ -101,6 +121,7 @@ def _replicate(
 
 def bootstrap(design: Design, optimum: Optimum, n: int, seed: int | None, n_jobs: int | None) -> pd.DataFrame:
     """The fixed effects and the `spreads`, refitted to each of n simulated responses."""
+    design = _unweighted(design, optimum.objective.model.family)
     outcomes = resample(partial(_replicate, design, optimum), n, seed=seed, n_jobs=n_jobs, label="bootstrap")
     if failed := sum(not converged for _, converged in outcomes):
         warn(

@@ -17,7 +17,7 @@ from .design import Grouping
 from .fit import Fit, fit_design
 from .model import whiten
 
-# %% ../../nbs/2_mixed_models/20_anova.ipynb #679f8263
+# %% ../../nbs/2_mixed_models/20_anova.ipynb #d90bbcad
 def _spans(big: Floats, small: Floats) -> bool:
     """Whether every column of `small` is a combination of those of `big`."""
     big, small = whiten(big)[0], whiten(small)[0]
@@ -25,8 +25,10 @@ def _spans(big: Floats, small: Floats) -> bool:
 
 
 def _contains(big: Grouping, small: Grouping) -> bool:
-    """Whether two factors make the same groups, and the effects of the first include those of the second."""
-    return np.array_equal(pd.factorize(big.codes)[0], pd.factorize(small.codes)[0]) and _spans(big.Z, small.Z)
+    """Whether two factors make the same groups, and each correlated block of `small` is within one of `big`."""
+    outer, inner = (np.split(g.Z, np.cumsum(g.blocks)[:-1], axis=1) for g in (big, small))
+    same_groups = np.array_equal(pd.factorize(big.codes)[0], pd.factorize(small.codes)[0])
+    return same_groups and all(any(_spans(block, part) for block in outer) for part in inner)
 
 
 def nested(small: Fit, big: Fit) -> bool:
@@ -75,7 +77,7 @@ def _check_comparable(fits: tuple[Fit, ...]) -> None:
             f"The fits approximate the likelihood differently, with nagq in {sorted(nodes)}: use one value."
         )
 
-# %% ../../nbs/2_mixed_models/20_anova.ipynb #71fc1b6f
+# %% ../../nbs/2_mixed_models/20_anova.ipynb #d8310b3a
 def anova(*fits: Fit) -> pd.DataFrame:
     """Test each model against the next smaller one by their likelihood ratio.
 
@@ -106,7 +108,8 @@ def anova(*fits: Fit) -> pd.DataFrame:
         if valid[-1] and not nested(small, big):
             valid[-1] = False
             warn(
-                f"{small.design.formula!r} is not a special case of {big.design.formula!r}, so there is no p-value: compare their aic or bic."
+                f"{small.design.formula!r} is not a special case of {big.design.formula!r}, so there is no "
+                "p-value: compare their aic or bic."
             )
     table["p_value"] = np.where(valid, special.chdtrc(table["df"].clip(lower=1), table["statistic"]), np.nan)
     return table

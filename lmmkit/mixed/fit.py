@@ -35,7 +35,7 @@ from .uncertainty import Optimum, satterthwaite, wald_table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/2_mixed_models/19_fit.ipynb #10dade2e
+# %% ../../nbs/2_mixed_models/19_fit.ipynb #a25ae299
 def _name(term: Term) -> str:
     return ":".join(map(label, term))
 
@@ -57,6 +57,10 @@ class Screening(NamedTuple):
     def touches(self, term: Iterable[str]) -> bool:
         """Whether a term owes its place in a model to the screening."""
         return frozenset(term) not in self.planned and not self.columns.isdisjoint(columns_of(term))
+
+    def labels(self, design: Design) -> tuple[str, ...]:
+        """The labels of a design's terms that do."""
+        return tuple(_name(block.term) for block in design.recipe.fixed.blocks if self.touches(block.term))
 
 # %% ../../nbs/2_mixed_models/19_fit.ipynb #3a286dfb
 class Request(NamedTuple):
@@ -84,7 +88,7 @@ def _require_count(value: object, name: str, least: int, most: float = np.inf) -
         limits = f"from {least} to {most}" if most < np.inf else f"of at least {least}"
         raise ValueError(f"{name} is {value!r}. Give a whole number {limits}.")
 
-# %% ../../nbs/2_mixed_models/19_fit.ipynb #0634ac4c
+# %% ../../nbs/2_mixed_models/19_fit.ipynb #782a8657
 @dataclass(frozen=True, eq=False, repr=False)
 class _Tested(Estimates):
     """Estimates at an optimum of the likelihood, with their uncertainty."""
@@ -97,7 +101,7 @@ class _Tested(Estimates):
     @property
     def screened(self) -> tuple[str, ...]:
         """The terms that a lasso chose, or that were built from those. They get no p-value or interval."""
-        return self.info["screened"]
+        return self.request.screening.labels(self.design)
 
     @property
     def aic(self) -> float:
@@ -188,7 +192,7 @@ class _Simulated(_Tested):
         draws = bootstrap(self.design, self.optimum, n, seed, n_jobs)
         return self._withhold(draws.quantile([(1 - level) / 2, (1 + level) / 2]).set_axis(ends).T)
 
-# %% ../../nbs/2_mixed_models/19_fit.ipynb #f29736eb
+# %% ../../nbs/2_mixed_models/19_fit.ipynb #f30faa51
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(_Simulated):
     """A mixed model fitted by `lmer` or `glmer`, or the refit of a lasso's selection."""
@@ -197,8 +201,7 @@ class Fit(_Simulated):
         """Fit the same data with the same options under another formula, in which `.` is the old one."""
         formula, request = update_formula(self.design.formula, formula), self.request
         design = build_design(formula, request.data, request.family.name, request.weights)
-        # Without random effects there is no integral for quadrature to do.
-        return fit_design(design, request if design.groupings else request._replace(nagq=1))
+        return fit_design(design, request)
 
     def summary(self) -> Summary:
         """What was fitted, the estimates, and what to beware of."""
@@ -228,11 +231,11 @@ class Fit(_Simulated):
         """Draw the Pearson residuals against the fitted means, with their running average."""
         return plot_pearson(self, ax)
 
-# %% ../../nbs/2_mixed_models/19_fit.ipynb #2656f3a7
+# %% ../../nbs/2_mixed_models/19_fit.ipynb #0b47e1cc
 def _objective(design: Design, request: Request) -> tuple[Laplace, str]:
     """The criterion to minimise, and its name."""
     effects = [f"{name} | {g.name}" for g in design.groupings for name in g.names]
-    if request.nagq > 1 and len(effects) != 1:
+    if request.nagq > 1 and len(effects) > 1:
         raise ValueError(
             f"nagq={request.nagq} needs exactly one random effect, and the model has {effects}: use nagq=1."
         )
@@ -257,7 +260,7 @@ def fit_design(design: Design, request: Request) -> Fit:
     if failure := diagnose(objective, descent, design.names):
         warn(f"The fit did not converge: {failure}", ConvergenceWarning)
     optimum, deviance = Optimum(objective, descent.point), float(descent.point.deviance)
-    k, terms = len(descent.point.x) + family.gaussian, [block.term for block in design.recipe.fixed.blocks]
+    k = len(descent.point.x) + family.gaussian  # A Gaussian σ² is estimated too, although it is not in x.
     info = {
         "version": __version__,
         "model": "generalised " * (not family.gaussian)
@@ -275,7 +278,7 @@ def fit_design(design: Design, request: Request) -> Fit:
         "bic": deviance + k * float(np.log(len(design.y))),
         "steps": descent.steps,
         "failure": failure,
-        "screened": tuple(_name(term) for term in terms if request.screening.touches(term)),
+        "screened": request.screening.labels(design),
         "seed": None,
     }
     return Fit(design, family, optimum.parameters(), -deviance / 2, failure is None, optimum, request, info)

@@ -21,7 +21,7 @@ def hermite_rule(nodes: int) -> tuple[Floats, Floats]:
     x, weights = np.polynomial.hermite_e.hermegauss(nodes)
     return x, np.log(weights / weights.sum()) + x**2 / 2
 
-# %% ../../nbs/2_mixed_models/15_quadrature.ipynb #de75f4e4
+# %% ../../nbs/2_mixed_models/15_quadrature.ipynb #747912b7
 @dataclass(frozen=True)
 class Quadrature(Laplace):
     """The deviance of a model with one random effect per group, by adaptive Gauss–Hermite quadrature."""
@@ -29,7 +29,9 @@ class Quadrature(Laplace):
     nodes: int
 
     def _by_group(self, rows: Floats) -> Floats:
-        return np.bincount(self.model.pattern.columns[:, 0], rows, self.model.pattern.q)
+        return np.bincount(self.model.pattern.columns[:, 0], rows, self.model.pattern.q).astype(
+            float, copy=False
+        )
 
     def evaluate(self, x: Floats, basis: Floats, near: Point | None = None) -> Point | None:
         point = super().evaluate(x, basis, near)

@@ -64,8 +64,8 @@ def _facts(fit: Estimates, info: dict[str, Any]) -> list[str]:
         lines.append("Groups: " + ", ".join(f"{g.name} {len(g.levels)}" for g in design.groupings))
     return [*lines, f"Log-likelihood {fit.loglik:.2f}, AIC {info['aic']:.2f}, BIC {info['bic']:.2f}"]
 
-# %% ../../nbs/2_mixed_models/18_report.ipynb #d5ee0d3c
-def _cautions(fit: Estimates, info: dict[str, Any]) -> list[str]:
+# %% ../../nbs/2_mixed_models/18_report.ipynb #4875bcfe
+def _cautions(fit: Estimates, table: pd.DataFrame, info: dict[str, Any]) -> list[str]:
     notes = []
     if not fit.converged:
         notes.append(f"The fit did not converge, and its numbers are not to be trusted: {info['failure']}")
@@ -73,6 +73,11 @@ def _cautions(fit: Estimates, info: dict[str, Any]) -> list[str]:
         notes.append(
             "The fit is singular: a random effect, or a combination of them, has an estimated variance of zero. "
             "The estimates stand; a simpler random part would fit these data as well."
+        )
+    if (table["df"] < 0.5).any():
+        notes.append(
+            "A df near zero means that the data do not determine a variance, as when a factor is both a fixed "
+            "term and a grouping factor. Keep it in one role."
         )
     if fit.family.name == "poisson" and (spare := fit.nobs - len(fit.design.names)) > 0:
         misfit = (pearson_residuals(fit) ** 2).sum()
@@ -99,7 +104,7 @@ def summarise(fit: Estimates, table: pd.DataFrame, info: dict[str, Any]) -> Summ
     else:
         parts.append(("Fixed effects (z tests, 95% intervals)", table.drop(columns="df")))
     return Summary(
-        f"{info['model'].capitalize()}, fitted by {info['criterion']}", [*parts, *_cautions(fit, info)]
+        f"{info['model'].capitalize()}, fitted by {info['criterion']}", [*parts, *_cautions(fit, table, info)]
     )
 
 # %% ../../nbs/2_mixed_models/18_report.ipynb #dd4099c2

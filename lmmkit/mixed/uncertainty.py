@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['covariance_root', 'conditional_root', 'free_coordinates', 'Optimum', 'delta_variance', 'satterthwaite', 'wald_table']
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #36bb8c32
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #1e55e40b
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,13 +19,12 @@ from .curvature import hessian, information, variance_information
 from .estimates import Parameters, user_parameters
 from .laplace import Laplace, Point
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #c7210999
-def covariance_root(H: Floats, flat: float = 0.0) -> Floats:
-    """T with TTᵀ = 2H⁻¹. Directions whose relative curvature is below `flat` are left out, if that is positive."""
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #364f7cf2
+def covariance_root(H: Floats, floor: float = 1e-16) -> Floats:
+    """T with TTᵀ = 2H⁻¹. A direction whose relative curvature is below `floor` is given that much."""
     scale = np.sqrt(np.abs(H.diagonal())) + (H.diagonal() == 0)
     values, vectors = np.linalg.eigh(H / np.outer(scale, scale))
-    kept = values > (flat or -np.inf)
-    return vectors[:, kept] * np.sqrt(2 / np.maximum(values[kept], 1e-16)) / scale[:, None]
+    return vectors * np.sqrt(2 / np.maximum(values, floor)) / scale[:, None]
 
 
 def conditional_root(objective: Laplace, point: Point) -> Floats:
@@ -40,7 +39,7 @@ def free_coordinates(objective: Laplace, point: Point) -> Ints:
     free = np.append(point.x[covariance.columns] > 0, point.x[covariance.d : objective.d] > 2e-8)
     return np.flatnonzero(free & (variance_information(objective, point).diagonal() > 0))
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #1e68fc91
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #30ed3cda
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """An objective and its minimum, with the curvature there computed on first use."""
@@ -54,10 +53,17 @@ class Optimum:
         return user_parameters(self.objective.model, point.x, point.basis, point.mode.u, point.psi)
 
     @cached_property
+    def rough(self) -> Floats:
+        """The `conditional_root` T at the optimum."""
+        return conditional_root(self.objective, self.point)
+
+    @cached_property
     def hessian(self) -> Floats:
-        """The Hessian of the deviance in (θ, ψ, β)."""
+        """The Hessian of the deviance in (θ, ψ, γ), where β = Tγ."""
+        objective = replace(self.objective, X=self.objective.X @ self.rough)
+        gamma = np.linalg.solve(self.rough, self.point.x[objective.d :])
         with np.errstate(all="ignore"):
-            return hessian(self.objective, self.point)
+            return hessian(objective, objective.moved(self.point, gamma))
 
     @cached_property
     def root(self) -> Floats:
@@ -65,13 +71,13 @@ class Optimum:
         objective, d = self.objective, self.objective.d
         if not objective.model.family.gaussian and np.isfinite(H := self.hessian).all():
             free = free_coordinates(objective, self.point)
-            shared = H[d:, free] @ covariance_root(H[np.ix_(free, free)], flat=1e-4)
+            shared = H[d:, free] @ covariance_root(H[np.ix_(free, free)], floor=1e-4)
             profiled = H[d:, d:] - shared @ shared.T / 2
             if (np.linalg.eigvalsh(profiled) > 0).all():  # It is, wherever the fit has converged.
-                return objective.model.back @ covariance_root(profiled)
-        return objective.model.back @ conditional_root(objective, self.point)
+                return objective.model.back @ self.rough @ covariance_root(profiled)
+        return objective.model.back @ self.rough
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #35d84f6c
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #e8ee51f6
 def delta_variance(optimum: Optimum, quantity: Callable[[Point], Floats]) -> Floats:
     """The variance that each entry of `quantity` inherits from the estimates of θ and ψ."""
     objective, point, d = optimum.objective, optimum.point, optimum.objective.d
@@ -86,12 +92,11 @@ def delta_variance(optimum: Optimum, quantity: Callable[[Point], Floats]) -> Flo
         here, unit = measure(point.x), np.eye(len(point.x))
         rows = [(measure(point.x + h * unit[j]) - here) / h for j, h in zip(free, steps, strict=True)]
     H, slopes = np.split(np.reshape(rows, (len(free), len(here))), [len(point.x)], axis=1)
-    gaussian = objective.model.family.gaussian
-    shared = H[:, d:] @ (
-        conditional_root(objective, point) if gaussian else covariance_root(optimum.hessian[d:, d:])
-    )
+    shared = H[:, d:] @ optimum.rough
+    if not objective.model.family.gaussian:
+        shared = shared @ covariance_root(optimum.hessian[d:, d:])
     profiled = (H[:, free] + H[:, free].T - shared @ shared.T) / 2
-    return ((slopes.T @ covariance_root(profiled, flat=1e-4)) ** 2).sum(axis=1)
+    return ((slopes.T @ covariance_root(profiled, floor=1e-4)) ** 2).sum(axis=1)
 
 # %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #d9464e6e
 def satterthwaite(optimum: Optimum) -> Floats:
@@ -103,10 +108,10 @@ def satterthwaite(optimum: Optimum) -> Floats:
 
     return 2 / (2 / objective.degrees + delta_variance(optimum, log_variances))
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #bf1c9bc3
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #76e748fa
 def wald_table(estimate: pd.Series, se: Floats, df: Floats, level: float = 0.95) -> pd.DataFrame:
     """Tests and intervals from t distributions, which are normal where `df` is infinite."""
-    beta, finite_df = estimate.to_numpy(), np.minimum(df, 1e12)
+    beta, finite_df = estimate.to_numpy(), np.clip(df, 0.05, 1e12)
     reach = special.stdtrit(finite_df, (1 + level) / 2) * se
     columns = {"estimate": beta, "se": se, "df": df, "statistic": beta / se}
     columns["p_value"] = 2 * special.stdtr(finite_df, -np.abs(beta / se))
