@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['spreads', 'wald_spreads', 'draw_response', 'bootstrap']
 
-# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #62e27566
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #8f2e2fa8
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, combinations
@@ -17,7 +17,7 @@ from scipy import special
 from ..common.basics import ConvergenceWarning, Floats, warn
 from ..common.resampling import resample
 from .design import Design
-from .estimates import Parameters
+from .estimates import Estimates, Parameters
 from .families import Family
 from .fitting import diagnose, maximise_likelihood
 from .laplace import Point
@@ -71,17 +71,14 @@ def wald_spreads(design: Design, optimum: Optimum, level: float) -> pd.DataFrame
         )
     return table
 
-# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #05a0a081
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #a14fa1f8
 def draw_response(design: Design, optimum: Optimum, rng: np.random.Generator) -> Floats:
     """A new response for the design's rows, with new random effects."""
     family, point = optimum.objective.model.family, optimum.point
     u = rng.normal(scale=np.sqrt(point.psi) if family.gaussian else 1.0, size=len(point.mode.u))
     drawn = optimum.parameters(point._replace(mode=point.mode._replace(u=u)))
-    eta = design.X @ drawn.beta + design.offset
-    for g, b in zip(design.groupings, drawn.modes, strict=True):
-        eta += np.einsum("ik,ik->i", g.Z, b[g.codes])
-    response = type(family)(design.y, design.weights)
-    return response.draw(rng, response.mean(eta), point.psi)
+    study = Estimates(design, type(family), drawn, loglik=np.nan, converged=True)
+    return study.response.draw(rng, family.mean(study.linear_predictor), point.psi)
 
 # %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #cace5589
 def _unweighted(design: Design, family: Family) -> Design:
