@@ -39,7 +39,7 @@ def free_coordinates(objective: Laplace, point: Point) -> Ints:
     free = np.append(point.x[covariance.columns] > 0, point.x[covariance.d : objective.d] > 2e-8)
     return np.flatnonzero(free & (variance_information(objective, point).diagonal() > 0))
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #30ed3cda
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #81644bec
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """An objective and its minimum, with the curvature there computed on first use."""
@@ -61,7 +61,7 @@ class Optimum:
     def hessian(self) -> Floats:
         """The Hessian of the deviance in (θ, ψ, γ), where β = Tγ."""
         objective = replace(self.objective, X=self.objective.X @ self.rough)
-        gamma = np.linalg.solve(self.rough, self.point.x[objective.d :])
+        gamma = np.linalg.solve(self.rough, self.point.x[objective.d :]).astype(float)
         with np.errstate(all="ignore"):
             return hessian(objective, objective.moved(self.point, gamma))
 
