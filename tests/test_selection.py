@@ -223,6 +223,12 @@ def test_an_effect_that_is_constant_within_groups_is_found():
     assert set(split(data, X).selected) == {"x0", "x1", "x40"}
 
 
+def test_a_main_effect_is_not_masked_by_its_interaction():
+    data, X = simulate()
+    table = data.join(X).assign(f=np.random.default_rng(0).choice(list("abc"), len(data)))
+    assert set(split(table, "x0 * f + x1 + x2").selected) == {"x0", "x1"}
+
+
 def test_aggregation_is_valid_for_identical_and_for_independent_splits():
     uniform = np.random.default_rng(0).random((50, 20000))
     for P in (uniform, uniform[[0] * 50]):

@@ -6,7 +6,7 @@
 __all__ = ['SEARCH', 'bartlett', 'mixed_bartlett', 'overdispersion', 'adjusted_p_values', 'generous_screen', 'neighbours_of',
            'aggregate', 'MultiSplit', 'multi_split']
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #5f549e37
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #3735b486
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +32,7 @@ from lmmkit.lasso.stability import (
 from .task import Task, read_task
 from ..mixed.design import Design
 from ..mixed.fitting import diagnose, maximise_likelihood, separating_directions
+from ..mixed.formula import label
 from ..mixed.laplace import Laplace, Point
 from ..mixed.model import build_model, whiten
 from ..mixed.optimiser import Descent
@@ -56,7 +57,7 @@ def mixed_bartlett(design: Design, basis: Floats, tested: Floats) -> float:
             factors.append((r_between * between + (r - r_between) * within) / r)
     return min(factors)
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #33b85f69
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #bf700f05
 def _test(null: Laplace, start: Point | None, deviance: float, r: int, c: float, tests: int) -> float | None:
     """Equation 1 against a full model with this deviance and r more columns, or None if the null fit fails."""
     if start is not None and tests * special.chdtrc(r, c * max(start.deviance - deviance, 0)) >= 1:
@@ -65,9 +66,9 @@ def _test(null: Laplace, start: Point | None, deviance: float, r: int, c: float,
     if not null.model.family.gaussian:
         c = min(c, bartlett(np.minimum(4 * descent.point.mode.w, 1).sum(), null.X.shape[1] + r, r))
     P = min(tests * special.chdtrc(r, c * max(descent.point.deviance - deviance, 0)), 1)
-    return P if descent.converged or P == 1 else None
+    return float(P) if descent.converged or P == 1 else None
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #c8127fb4
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #0bae20ee
 def overdispersion(objective: Laplace, point: Point) -> float:
     """How many times more some counts vary than their family allows, and at least 1."""
     family, mode = objective.model.family, point.mode
@@ -76,7 +77,7 @@ def overdispersion(objective: Laplace, point: Point) -> float:
         return 1.0
     n = len(family.y) * (1 if binomial else max(family.weights.mean(), 1))
     pearson = float(mode.s @ (mode.s / np.maximum(mode.w, 1e-12)) + mode.u @ mode.u)
-    return max(pearson / (n - objective.X.shape[1]), 1)
+    return float(max(pearson / (n - objective.X.shape[1]), 1))
 
 # %% ../../nbs/3_lasso/12_multi_split.ipynb #a9f0c95a
 def _unsound(objective: Laplace, descent: Descent) -> str | None:
@@ -158,10 +159,18 @@ def neighbours_of(task: Task, term: int, room: float) -> Ints:
     close = close[np.argsort(-excess[close].round(9), kind="stable")]
     return competing[close[width[close].cumsum() <= room]]
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #8610aa36
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #0f584a7d
 SEARCH = 1 - np.log(0.05)
 
 
+def _interactions_of(task: Task, term: int) -> Ints:
+    """The computed candidates that are products of this one with more variables."""
+    found = task.candidates
+    parts = {name: set(map(label, encoder.variables)) for name, encoder in found.encoders.items()}
+    own = parts.get(found.terms[term], {str(found.terms[term])})
+    return np.array([found.terms.get_loc(name) for name in parts if parts[name] > own], np.intp)
+
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #db0f7757
 def _one_split(
     task: Task, units: Ints, group: str | None, folds: int, neighbours: bool, _: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats, str | None]:
@@ -176,10 +185,13 @@ def _one_split(
         return replace(task, candidates=task.candidates.keep(kept)).take(second)
 
     P, failure = adjusted_p_values(half := second_half(terms), len(terms), range(len(terms)))
-    for j in np.flatnonzero((P < 1 / SEARCH) & neighbours).tolist():
-        if len(near := np.setdiff1d(neighbours_of(task, terms[j], 2 * _allowance(half)), terms)):
-            (P[j],), again = adjusted_p_values(second_half(np.r_[terms, near]), len(terms), [j])
-            failure = failure or again
+    for j, term in enumerate(terms.tolist()):
+        above = _interactions_of(task, term)
+        if P[j] < 1 / SEARCH or np.isin(above, terms).any():
+            near = neighbours_of(task, term, 2 * _allowance(half) * neighbours)
+            if not np.array_equal(kept := np.setdiff1d(np.r_[terms, near], above), terms):
+                (P[j],), again = adjusted_p_values(second_half(kept), len(terms), [kept.tolist().index(term)])
+                failure = failure or again
     return terms, P, failure or cause
 
 # %% ../../nbs/3_lasso/12_multi_split.ipynb #9af7acc7

@@ -38,7 +38,7 @@ def roles(task: Task) -> tuple[Ints, Ints]:
     factor = np.where(task.candidates.weight < np.inf, task.shrinkage.factor, np.inf)
     return np.flatnonzero((factor > 0) & (factor < np.inf)), np.flatnonzero(factor == 0)
 
-# %% ../../nbs/3_lasso/11_stability.ipynb #e761ff95
+# %% ../../nbs/3_lasso/11_stability.ipynb #d02f39c3
 def ordered_units(task: Task, group: str | None) -> tuple[Ints, str]:
     """Each row's unit, numbered without regard to the rows' order or the labels, and the units' name."""
     (units, name), found, n = resampling_units(task.design, group), task.candidates, len(task.design.y)
@@ -52,7 +52,7 @@ def ordered_units(task: Task, group: str | None) -> tuple[Ints, str]:
         squares += (found.columns(found.span(terms)) ** 2).sum(axis=0)
     key = np.bincount(units, squares)
     ties = np.zeros(count) if task.design.groupings else task.design.y
-    return np.lexsort([ties, np.round(key / (key.max() or 1), 9)]).argsort()[units], name
+    return np.lexsort(np.array([ties, np.round(key / (key.max() or 1), 9)])).argsort()[units], name
 
 # %% ../../nbs/3_lasso/11_stability.ipynb #74be0925
 def halves(task: Task, units: Ints, whole: bool, rng: np.random.Generator) -> tuple[Ints, Ints]:
