@@ -212,6 +212,14 @@ def test_the_default_fits_awkward_shapes(shape):
     assert (fit.sd > 0).all(axis=None)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_default_survives_a_noise_estimate_of_zero(seed):
+    study = simulate(12, 200, 6, signal_fraction=0.9, seed=seed)
+    fit = lk.motif_activity(study.expression, study.motifs)
+    assert fit.converged
+    assert 0 < fit.signal_fraction < 0.9999
+
+
 def test_pure_noise_gives_no_findings_and_no_certainty():
     study = simulate(signal_fraction=0)
     fit = lk.motif_activity(study.expression, study.motifs)

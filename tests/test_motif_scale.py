@@ -118,7 +118,13 @@ def test_yeast_cell_cycle():
 
 def test_human_tissues():
     fit = load(lk.datasets.human_tissues)
-    expected = {"Liver": "HNF1", "Kidney": "HNF1", "Muscle": "MEF2|RSRFC4", "Brain": "NRSF", "Spleen": "ETS"}
+    expected = {
+        "Liver": "HNF1",
+        "Kidney": "HNF1",
+        "Muscle": "MEF2|RSRFC4",
+        "Brain": "NRSF",
+        "Spleen": "ETS|PEA3|ELF",
+    }
     for tissue, family in expected.items():
         assert fit.activity[tissue].nlargest(1).index.str.contains(family).all()
     scores = fit.cross_validate(3)

@@ -218,6 +218,17 @@ def test_raw_counts_warn(counts):
         lk.motif_activity(counts, M)
 
 
+def test_a_numeric_id_among_the_conditions_warns():
+    with pytest.warns(UserWarning, match="'row' varies.*an id"):
+        lk.motif_activity(Y.assign(row=range(200)), M)
+
+
+def test_conditions_with_two_header_rows(clean):
+    fit = lk.motif_activity(Y.set_axis(pd.MultiIndex.from_product([["a", "b"], [1, 2]]), axis=1), M)
+    np.testing.assert_allclose(fit.contrast(("a", 1), ("b", 2)), clean.contrast("condition1", "condition4"))
+    assert "4 conditions" in str(fit)
+
+
 @pytest.mark.filterwarnings("error")
 def test_logged_counts_do_not_warn():
     assert lk.motif_activity(np.log2(1 + np.round(np.exp(Y + 4))), M).converged

@@ -6,14 +6,14 @@
 __all__ = ['positions', 'read_covariance', 'read_structure', 'read_replicates', 'read_model', 'check_units', 'check_variation',
            'check_bounded']
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #db93a723
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #960bd411
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..common.basics import Floats, Ints
+from ..common.basics import Floats, Ints, warn
 from ..common.tables import as_labels, as_matrix
 from ..linalg.kronecker import square_root
 from .choosing import Model, informative
@@ -22,7 +22,7 @@ from .model import Layout
 from .structures import LowRank, Structure
 from .sums import Genes, Sums, on_dense
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #b5b05bd1
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #42cbef1f
 def positions(wanted: pd.Index, known: pd.Index, what: str) -> Ints:
     """Where each wanted label is among those of the argument `what`."""
     if wanted.equals(known):
@@ -33,7 +33,7 @@ def positions(wanted: pd.Index, known: pd.Index, what: str) -> Ints:
     if (found < 0).any():
         raise ValueError(
             f"{what} has nothing for {wanted[found < 0].tolist()[0]!r}; its labels begin "
-            f"{known[:3].tolist()}. Give it the labels of the table that it describes."
+            f"{known[:3].tolist()}. Label it like the table, or pass an array to match by position."
         )
     return found
 
@@ -110,25 +110,28 @@ def read_model(
     root = None if motif_cov is None else square_root(read_covariance(motif_cov, motifs, "motif_cov"))
     return Model(layout, signal, noise, root), names
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #990d16cd
-def check_units(spread: Floats, labels: pd.Index, what: str) -> None:
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #7bd7aae7
+def check_units(spread: Floats, labels: pd.Index, what: str, suspicious: float) -> None:
     """Refuse a column so much larger than the others that their share of the sums would be rounding error."""
     varying = np.sort(spread[spread > 0])
-    if len(varying) and (ratio := varying[-1] / varying[(len(varying) - 1) // 2]) > 1e5:
-        raise ValueError(
-            f"In {what}, column {labels.tolist()[spread.argmax()]!r} varies {ratio:.1g} times as much as a typical "
+    if len(varying) and (ratio := varying[-1] / varying[(len(varying) - 1) // 2]) > suspicious:
+        message = (
+            f"In {what}, column {labels.tolist()[spread.argmax()]!r} varies {ratio:,.0f} times as much as a typical "
             "one. The model compares the columns, so put them in the same units; drop it if it is an id."
         )
+        if ratio > 1e5:
+            raise ValueError(message)
+        warn(message)
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #5eb1d71f
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #630d3d32
 def check_variation(genes: Genes, sums: Sums, columns: pd.Index, motifs: pd.Index) -> None:
     """Both tables must vary, and in units that their columns share."""
     first = int(np.argmax(genes.weights > 0))
     sample = on_dense(np.asarray, genes.expression[first : first + 1000])
     check_units(
-        sample[genes.weights[first : first + 1000] > 0].std(axis=0, dtype=float), columns, "expression"
+        sample[genes.weights[first : first + 1000] > 0].std(axis=0, dtype=float), columns, "expression", 30
     )
-    check_units(np.sqrt(np.abs(np.diag(sums.MM))), motifs, "motifs")
+    check_units(np.sqrt(np.abs(np.diag(sums.MM))), motifs, "motifs", 1000)
     if not np.trace(sums.MM) > 0:
         raise ValueError("Every column of motifs is constant. Give scores that differ between genes.")
     if (

@@ -88,7 +88,7 @@ def line_search(
             return size * step, there
     return None
 
-# %% ../../nbs/4_motif_activity/05_fitting.ipynb #51d61618
+# %% ../../nbs/4_motif_activity/05_fitting.ipynb #5d8c0850
 MAX_STEPS = 3000
 FINE, ROUGH = 1e-10, 1e-3  # sampling error alone moves the deviance by about 1 per parameter
 
@@ -111,6 +111,9 @@ def minimise(objective: Objective, tolerance: float) -> Covariances:
         if promised < tolerance * len(x):
             return objective.covariances(x)
         found = line_search(objective, x, step, here.deviance, promised)
+        if found is None and history:
+            history.clear()  # Old pairs can mislead, so try once without them.
+            continue
         if found is None:
             # Rounding hides gains that are this small beside the deviance; it cannot hide larger ones.
             return objective.covariances(x, converged=promised < 1e-4 + 1e-12 * abs(here.deviance))

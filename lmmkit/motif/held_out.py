@@ -49,14 +49,13 @@ def deal(ranks: Ints, folds: int) -> Ints:
     fold[order] = np.arange(len(order)) % folds
     return fold
 
-# %% ../../nbs/4_motif_activity/07_held_out.ipynb #8914e67c
+# %% ../../nbs/4_motif_activity/07_held_out.ipynb #a77d6f84
 def directions(data: Spectrum, free: Covariances) -> Floats:
     """A basis P with PᵀΣP = I, in order of falling signal. The gradient orders the directions without any."""
     likelihood = Likelihood(data, free.V, free.noise)
     back = np.linalg.inv(likelihood.metrics()[0])
     unconstrained = free.V - back @ likelihood.gradients()[0] @ back
-    # A structured Σ can be singular.
-    return diagonalise(unconstrained, free.noise + 1e-6 * data.s.mean() * free.V)[1][:, ::-1]
+    return diagonalise(unconstrained, free.noise)[1][:, ::-1]
 
 # %% ../../nbs/4_motif_activity/07_held_out.ipynb #a2385e92
 def held_out_errors(train: Spectrum, test: Sums, P: Floats, grid: Floats) -> Floats:

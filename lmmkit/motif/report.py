@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-# %% ../../nbs/4_motif_activity/11_report.ipynb #f0179b9d
+# %% ../../nbs/4_motif_activity/11_report.ipynb #ea68bfa8
 def name_ticks(axis: "Axis", labels: pd.Index) -> None:
     """Name the positions 0, 1, … along an axis; every k-th one if there are too many to read."""
     shown, texts = range(0, len(labels), 1 + len(labels) // 40), [literal(label) for label in labels]
-    crowded = axis is axis.axes.xaxis and sum(map(len, texts)) > 40
+    crowded = axis is axis.axes.xaxis and len(texts) * max(map(len, texts)) > 45
     size = "medium" if len(labels) <= 12 else "x-small"
     axis.set_ticks(shown, [texts[i] for i in shown], fontsize=size, rotation=90 * crowded)
 
