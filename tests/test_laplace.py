@@ -75,3 +75,30 @@ def test_too_many_crossed_levels_are_refused_at_once():
     )
     with pytest.raises(ValueError, match="limit is 15,000"):
         lk.lmer("y ~ 1 + (1 | a) + (1 | b)", data)
+
+
+@pytest.mark.parametrize("mean", [1e5, 1e9])
+def test_huge_counts_are_a_gaussian_model_of_their_logarithms(mean):
+    data = simulate(KINDS[0], 0)
+    rng = np.random.default_rng(0)
+    effects = rng.normal(size=20)
+    fit = lk.glmer(
+        "y ~ t + (1 | g)", data.assign(y=rng.poisson(mean * np.exp(effects[data.g] + data.t))), "poisson"
+    )
+    assert fit.varcorr["g"].iloc[0, 0] == pytest.approx(effects.var(), rel=0.01)
+    assert fit.se["Intercept"] == pytest.approx(effects.std() / 20**0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("reml", [False, True])
+def test_groups_may_differ_far_more_than_rows(reml):
+    data = simulate(KINDS[0], 0)
+    data["y"] += 1e5 * np.random.default_rng(0).normal(size=20)[data.g]
+    fit = lk.lmer("y ~ 1 + (1 | g)", data, reml=reml)
+    assert fit.dispersion == pytest.approx(data.groupby("g").y.var().mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_unit_of_gaussian_weights_changes_nothing(unit):
+    data = simulate(KINDS[0], 0).assign(y=lambda d: d.y + d.g % 3)
+    plain, scaled = (lk.lmer("y ~ t + (1 | g)", data, weights=np.full(240, w)) for w in (1, unit))
+    assert not scaled.singular and scaled.loglik == pytest.approx(plain.loglik)

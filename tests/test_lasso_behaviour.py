@@ -41,6 +41,7 @@ def test_the_result_is_consistent(path):
     assert path.table.ebic[path.best] == pytest.approx(
         direct.bic + 2 * np.log(special.comb(150, 2)), abs=1e-5
     )
+    assert refit.info["criterion"] == "ML" and refit.info["screening"]["criterion"] == "ebic"
     assert refit.table.p_value.isna().tolist() == [False, False, True, True]
     np.testing.assert_allclose(path[-1].predict(DATA.join(X)), path[-1].fitted)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(path)).coefs, path.coefs)
@@ -123,7 +124,8 @@ def test_a_separated_refit_does_not_win():
     rng = np.random.default_rng(0)
     data = DATA.assign(y=rng.binomial(1, special.expit(2 * X.x0)))
     perfect = data.y * (np.arange(120) % 2) * 1.0
-    path = lk.glmm_lasso(FORMULA, data, X.iloc[:, :20].assign(perfect=perfect), family="binomial")
+    with pytest.warns(lk.ConvergenceWarning, match="Separation.*perfect"):
+        path = lk.glmm_lasso(FORMULA, data, X.iloc[:, :20].assign(perfect=perfect), family="binomial")
     scored = path.table.ebic.notna() & (path.coefs.perfect != 0)
     assert scored.any() and np.isinf(path.table.ebic[scored]).all() and "perfect" not in path.selected
 
@@ -135,6 +137,15 @@ def test_separation_in_the_formula_is_named_and_the_screening_goes_on():
     with pytest.warns(lk.ConvergenceWarning, match="separation: 'rare"):
         path = lk.glmm_lasso("y ~ rare + (1 | g)", data, X, family="binomial")
     assert not path.table.converged.any() and path.selected == ["x0"]
+
+
+@pytest.mark.parametrize("penalty", ["mcp", "scad"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_wide_path_with_a_bent_penalty_converges_to_its_end(penalty, family):
+    noise = np.random.default_rng(1).logistic(size=120)
+    data = DATA if family == "gaussian" else DATA.assign(y=2 * X.x0 > noise)
+    path = lk.glmm_lasso(FORMULA, data, X, family=family, penalty=penalty)
+    assert path.converged and "x0" in path.selected
 
 
 def test_an_exact_fit_is_a_failure_and_no_hang():

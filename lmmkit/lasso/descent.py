@@ -63,9 +63,11 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
     )
     return larger, objective.moved(point, np.concatenate([point.x[old.d :], np.zeros(len(columns))]))
 
-# %% ../../nbs/3_lasso/04_descent.ipynb #ec8e2084
+# %% ../../nbs/3_lasso/04_descent.ipynb #368ef9ce
 def thresholds(problem: Problem, working: WorkingSet, point: Point) -> Floats:
     """For each candidate outside the working set, the λ below which it would leave zero. Zero for those inside."""
+    if len(working.terms) == len(problem.unit):
+        return np.zeros(len(problem.unit))
     pull, starts = problem.candidates.correlate(point.r * point.dispersion), problem.candidates.starts
     pull = np.abs(pull) if len(pull) == len(problem.unit) else np.sqrt(np.add.reduceat(pull**2, starts[:-1]))
     pull /= np.maximum(problem.unit[:, LEVEL], 1e-100)
@@ -103,11 +105,17 @@ def null_state(problem: Problem) -> State:
     waiting = thresholds(problem, working, descent.point)
     return State(waiting.max(), working, descent, waiting)
 
-# %% ../../nbs/3_lasso/04_descent.ipynb #20f328d4
+# %% ../../nbs/3_lasso/04_descent.ipynb #fec9c034
 def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     """λ as a z-score: how many standard errors from zero a typical candidate must be to enter."""
     variance = point.dispersion ** (1 if problem.model.family.gaussian else 2) * point.mode.w.sum()
     return lam * problem.typical_level / (2 * np.sqrt(variance) + 1e-300)
+
+
+def _keenest(waiting: Floats, count: int) -> Ints:
+    """The candidates with the highest thresholds, at most `count` of them, in their own order."""
+    top = np.argpartition(-waiting, min(count, len(waiting)) - 1)[:count]
+    return np.sort(top[waiting[top] > 0])
 
 
 def solve(problem: Problem, state: State, lam: float, rule: BlockRule = all_at_once) -> State:
@@ -118,9 +126,10 @@ def solve(problem: Problem, state: State, lam: float, rule: BlockRule = all_at_o
     tolerance = 1e-9 * min(max(in_standard_errors(problem, point, lam) ** 2, 1e-4), 1)
     new = np.flatnonzero(waiting > max(2 * lam - state.lam, lam / 2))  # the strong rule's guess
     while True:
-        room = 10 + len(working.terms)
-        if len(new) > room:
-            new = new[np.argsort(-waiting[new], kind="stable")[:room]]
+        if len(new):
+            size = len(working.terms)
+            spare = min(2 + size // 5, 10 + 2 * int(np.count_nonzero(point.x)) - size)
+            new = _keenest(waiting, min(max(len(new), spare), 10 + size))
         working, point = enlarge(problem, working, point, new)
         penalty = Penalty(working.penalty.starts, at_lambda(working.penalty.terms, lam))
         descent = minimise(working.objective, point, penalty, tolerance, descent.curvature, rule)

@@ -111,7 +111,7 @@ class _Fits:
             *shared, stop.lam, coef, self.kept.keep(places), self.kept_coefs[position, self.kept.span(places)]
         )
 
-# %% ../../nbs/3_lasso/09_result.ipynb #c6914a54
+# %% ../../nbs/3_lasso/09_result.ipynb #76b185af
 @dataclass(frozen=True, eq=False, repr=False)
 class LassoPath(_Fits):
     """The result of `glmm_lasso`. `path[i]` is the penalised fit at `path.lambdas[i]`.
@@ -155,7 +155,7 @@ class LassoPath(_Fits):
         added = tuple(
             ":".join(map(label, term)) for term in parse(formula).side.terms if frozenset(term) not in own
         )
-        info = {"screening": dict(self.info), "criterion": self.info["criterion"], "seed": self.info["seed"]}
+        info = {"screening": dict(self.info), "seed": self.info["seed"]}
         return fit_formula(formula, data, type(self.model.family), weights=weights, screened=added, info=info)
 
     def predict(self, data: pd.DataFrame, **options: Any) -> pd.Series:

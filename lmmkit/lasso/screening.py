@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['screen', 'glmm_lasso']
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #33d730b4
+# %% ../../nbs/3_lasso/10_screening.ipynb #94387e5f
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from .selection import CRITERIA, choose
 from .task import Task, Trace, read_task, working_coefficients
 from .validation import cross_validate, resampling_units
 from ..mixed.families import NegativeBinomial
+from ..mixed.laplace import Point
 
 # %% ../../nbs/3_lasso/10_screening.ipynb #96ffcdaa
 def _table(trace: Trace) -> dict[str, Any]:
@@ -54,7 +55,16 @@ def _info(task: Task, seed: int | None) -> dict[str, Any]:
         "seed": seed,
     }
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #e5449860
+# %% ../../nbs/3_lasso/10_screening.ipynb #e009aded
+def _pearson_ratio(task: Task, point: Point) -> float:
+    """Pearson's statistic per residual degree of freedom. A row with a tiny variance is not allowed to dominate it."""
+    weights = task.design.weights
+    return float(
+        (point.mode.s**2 / np.maximum(point.mode.w, 0.1 * weights)).sum()
+        / max(weights.sum() - len(point.x), 1)
+    )
+
+
 def screen(
     task: Task, seed: int | None = 0, n_jobs: int | None = None, folds: int = 5, group: str | None = None
 ) -> LassoPath:
@@ -67,6 +77,8 @@ def screen(
         info |= {"folds": min(folds, int(units.max()) + 1), "held_out": unit_name}
     best = choose(table[task.criterion], trace.stops, task.limit)
     info |= {"lambda": trace.stops[best].lam, "n_selected": len(trace.stops[best].support)}
+    if trace.winner and task.family.name == "poisson":
+        info["pearson_ratio"] = _pearson_ratio(task, trace.winner.descent.point)
     found, working = task.candidates, trace.last.working
     coefs, constants = found.to_user(working.columns, working_coefficients(trace))
     kept = found.keep(working.terms), working.terms, working.columns, coefs, constants
@@ -84,13 +96,21 @@ def screen(
         info,
     )
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #118475bf
+# %% ../../nbs/3_lasso/10_screening.ipynb #138d1eed
+def _blocked_by_separation(path: LassoPath) -> list[Any]:
+    """The candidates that come next after the chosen ones, if they lost only because their refit has no optimum."""
+    chosen = set(path.stops[path.best].support)
+    for stop, score in zip(path.stops[path.best :], path.table["ebic"].to_numpy()[path.best :], strict=True):
+        if added := list(set(stop.support) - chosen):
+            lost = score == np.inf and path.info["criterion"] != "cv" and not path.model.family.gaussian
+            return path.kept.terms[np.isin(path.kept_terms, added)][:5].tolist() if lost else []
+    return []
+
+
 def _is_overdispersed(task: Task, path: LassoPath) -> bool:
     """Whether a negative binomial path finds a clearly better model than the chosen Poisson one."""
-    fit, k = path[path.best], len(path.stops[path.best].x)
-    mu = fit.fitted.to_numpy()
-    pearson = task.design.weights @ ((task.design.y - mu) ** 2 / np.maximum(mu, 0.1))
-    if pearson < 1.2 * max(task.design.weights.sum() - k, 1) and k < 10 + len(task.design.names):
+    k = path.info["n_selected"]
+    if path.info.get("pearson_ratio", 0) < 1.3 and k < 10:
         return False
     plain = replace(task, lambdas=None, criterion="ebic", max_selected=k + 10)
     poisson, rival = (
@@ -99,7 +119,7 @@ def _is_overdispersed(task: Task, path: LassoPath) -> bool:
     )
     return bool(rival < poisson - 10)
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #81e9a1f6
+# %% ../../nbs/3_lasso/10_screening.ipynb #5b12cdb2
 def glmm_lasso(
     formula: str,
     data: pd.DataFrame,
@@ -161,6 +181,12 @@ def glmm_lasso(
     if failed := [stop for stop in path.stops if stop.failure]:
         where = f"at {len(failed)} of {len(path)} values of λ, from {failed[0].lam:.4g} down"
         warn(f"The path did not converge {where}: {failed[0].failure}", ConvergenceWarning)
+    elif blocked := _blocked_by_separation(path):
+        warn(
+            f"Separation: with {blocked} added to the selection, some responses are predicted perfectly and the refit "
+            "has no optimum. That model was not chosen, although it fits better.",
+            ConvergenceWarning,
+        )
     if family == "poisson" and _is_overdispersed(task, path):
         warn(
             f"The counts in {task.design.response!r} are overdispersed: they vary more than a Poisson model allows, "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Trace', 'working_coefficients', 'Task', 'read_task']
 
-# %% ../../nbs/3_lasso/07_task.ipynb #26e7e41f
+# %% ../../nbs/3_lasso/07_task.ipynb #730b95e9
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,18 +18,30 @@ from .candidates import Candidates, prepare
 from .descent import Problem, State, null_state, pose
 from .path import Stop, default_depth, default_grid, too_shallow, walk
 from .penalties import SHAPES, Shrinkage, adapted, read_factors
-from .selection import CRITERIA, Scorer
+from .selection import CRITERIA, Refit, Scorer
 from ..mixed.design import Design
 from ..mixed.families import Family, find_family
 from ..mixed.model import build_model
 
-# %% ../../nbs/3_lasso/07_task.ipynb #94cf5b95
+# %% ../../nbs/3_lasso/07_task.ipynb #4d533516
 class Trace(NamedTuple):
-    """A whole path: its stops, their criteria (a row each, in the order of CRITERIA), and its last state."""
+    """A whole path: its stops, their criteria (a row each, in the order of CRITERIA), its last state and best refit."""
 
     stops: list[Stop]
     scores: Floats
     last: State
+    winner: Refit | None
+
+
+def _ran_into_separation(stops: list[Stop], scores: list[tuple[float, float, float]]) -> bool:
+    """Whether only the last stop is separated, after the criterion had already turned up."""
+    failure, ebic = stops[-1].failure or "", [score[0] for score in scores[:-1]]
+    return (
+        failure.startswith("separation")
+        and not stops[0].failure
+        and bool(ebic)
+        and not ebic[-1] <= np.nanmin([np.inf, *ebic])
+    )
 
 
 def working_coefficients(trace: Trace) -> Floats:
@@ -43,7 +55,7 @@ def working_coefficients(trace: Trace) -> Floats:
         row[: len(stop.x) - first] = stop.x[first:]
     return beta
 
-# %% ../../nbs/3_lasso/07_task.ipynb #f139e183
+# %% ../../nbs/3_lasso/07_task.ipynb #1078d5b3
 @dataclass(frozen=True, eq=False)
 class Task:
     """A checked screening problem with its options: everything that must be done again on a subset of the rows."""
@@ -91,11 +103,18 @@ class Task:
             for last, stop in walk(problem, null, lambdas, self.limit, self.design.names):
                 stops.append(stop)
                 scores.append(scorer.score(last, stop) if scored else (np.nan,) * 3)
+            if self.lambdas is None and _ran_into_separation(stops, scores):
+                del stops[-1], scores[-1]
             ran_out = len(stops) == len(lambdas) and len(stops[-1].support) <= self.limit
-            if self.lambdas is not None or not ran_out or not too_shallow(problem, last):
+            if (
+                self.lambdas is not None
+                or not ran_out
+                or scorer.failures >= 10
+                or not too_shallow(problem, last)
+            ):
                 break
             scorer = Scorer(problem, null, CRITERIA[scorer.column])
-        return Trace(stops, np.array(scores), last)
+        return Trace(stops, np.array(scores), last, scorer.winner)
 
 # %% ../../nbs/3_lasso/07_task.ipynb #94122f18
 def _pilot(task: Task) -> Floats:

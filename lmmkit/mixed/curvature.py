@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['variance_information', 'information', 'broyden', 'inherit', 'hessian', 'observed_information', 'Curvature']
 
-# %% ../../nbs/2_mixed_models/09_curvature.ipynb #d9fb49e2
+# %% ../../nbs/2_mixed_models/09_curvature.ipynb #d989dc6d
+from copy import copy
+
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 from ..linalg.woodbury import woodbury_gram
 from .laplace import Laplace, Point
 
-# %% ../../nbs/2_mixed_models/09_curvature.ipynb #3a2f39cd
+# %% ../../nbs/2_mixed_models/09_curvature.ipynb #b71482e4
 @kernel
 def _fisher(
     layout: Ints, rows: Ints, cols: Ints, x: Floats, G: Floats, slope: Floats, profile: float
@@ -55,8 +57,8 @@ def variance_information(objective: Laplace, point: Point) -> Floats:
         model.family.gaussian / rows,
     )
     if model.family.has_psi:
-        F = np.pad(F, (0, 1))
-        F[-1, -1] = point.psi_information
+        F, inner = np.zeros((objective.d, objective.d)), F
+        F[:-1, :-1], F[-1, -1] = inner, point.psi_information
     return F * point.dispersion
 
 # %% ../../nbs/2_mixed_models/09_curvature.ipynb #b08aa16a
@@ -104,14 +106,16 @@ def inherit(B: Floats, old_B: Floats, old_J: Floats) -> Floats:
             J[j, k] += (old_J[j, k] - old_B[j, k]) * scale[j] * scale[k]
     return J
 
-# %% ../../nbs/2_mixed_models/09_curvature.ipynb #f084685e
+# %% ../../nbs/2_mixed_models/09_curvature.ipynb #8f94582c
 def hessian(objective: Laplace, point: Point) -> Floats:
     """The Hessian of the deviance in x, from forward differences of its exact gradient."""
     curvature = information(objective, point).diagonal() / point.dispersion
     here, H = objective.evaluate(point.x, point.basis, point) or point, np.zeros((len(point.x), len(point.x)))
+    # Each step is a small share of a standard error, and a larger one where the gradient has more rounding error.
+    share = np.clip(1e-7 * np.sqrt(here.mode.factor.largest_pivot()), 1e-4, 0.02)
     for j in np.flatnonzero(curvature > 0):
         x = here.x.copy()
-        x[j] += 1e-4 / np.sqrt(curvature[j])  # a small part of a standard error
+        x[j] += share / np.sqrt(curvature[j])
         if there := objective.evaluate(x, here.basis, here):
             H[j] = (there.gradient - here.gradient) / (x[j] - here.x[j])
     return (H + H.T) / 2
@@ -133,7 +137,7 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     vectors *= scale[:, None]
     return (vectors * np.abs(values)) @ vectors.T
 
-# %% ../../nbs/2_mixed_models/09_curvature.ipynb #23261c85
+# %% ../../nbs/2_mixed_models/09_curvature.ipynb #5479cc0c
 class Curvature:
     """The matrix J of the quadratic model: the information B, plus what the steps since have taught."""
 
@@ -146,11 +150,25 @@ class Curvature:
             self.B.copy() if previous is None or self.fresh else inherit(self.B, previous.B, previous.J)
         )
         self.observed: bool = observed
+        self.age = 0
+
+    def carried_to(self, objective: Laplace, point: Point) -> "Curvature":
+        """The curvature with which to start a neighbouring problem. A large B is dear, so it is kept for longer."""
+        if (
+            len(self.B) < len(point.x)
+            or self.observed
+            or self.age > len(self.B) / 6
+            or self.outdated(objective, point)
+        ):
+            return Curvature(objective, point, self)
+        kept = copy(self)
+        kept.J, kept.fresh = self.J.copy(), False
+        return kept
 
     def learn(self, step: Floats, old: Point, new: Point) -> None:
         """Take in one step and the change in the gradient that it caused."""
         broyden(self.J, self.B, step, new.gradient * new.dispersion - old.gradient * old.dispersion)
-        self.fresh = False
+        self.fresh, self.age = False, self.age + 1
 
     def outdated(self, objective: Laplace, point: Point) -> bool:
         """Whether the information for a variance has doubled or halved since B was computed."""

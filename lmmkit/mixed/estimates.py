@@ -19,7 +19,7 @@ from .families import Family
 from .laplace import Laplace
 from .model import Model, build_model
 
-# %% ../../nbs/2_mixed_models/14_estimates.ipynb #38e64a01
+# %% ../../nbs/2_mixed_models/14_estimates.ipynb #c5e9dc80
 class Parameters(NamedTuple):
     """A point in the user's units. There is one covariance, and one table of modes, per grouping factor."""
 
@@ -44,7 +44,7 @@ def user_parameters(model: Model, x: Floats, basis: Floats, u: Floats, psi: floa
     start = covariance.d + model.family.has_psi
     beta = model.back @ (model.origin + x[start : start + len(model.origin)])
     lost_columns = any(e.back.shape[1] < len(e.back) for e in model.effects)
-    singular = lost_columns or bool((values * model.family.weights.mean() < 1e-8).any())
+    singular = lost_columns or bool((values * model.mean_weight < 1e-8).any())
     return Parameters(beta, tuple(covariances), tuple(modes), float(psi), singular)
 
 # %% ../../nbs/2_mixed_models/14_estimates.ipynb #9e371bf6

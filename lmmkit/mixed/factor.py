@@ -98,7 +98,7 @@ def times(columns: Ints, A: Floats, u: Floats) -> Floats:
             out[i] += A[i, a] * u[columns[i, a]]
     return out
 
-# %% ../../nbs/2_mixed_models/05_factor.ipynb #be893ece
+# %% ../../nbs/2_mixed_models/05_factor.ipynb #172a26df
 @kernel
 def _places(indptr: Ints, indices: Ints, tail: int, first: int, last: int, out: Ints) -> None:
     """Find the entries (indices[first:last], indices[first]): where column indices[first] meets those rows."""
@@ -116,7 +116,10 @@ def _places(indptr: Ints, indices: Ints, tail: int, first: int, last: int, out: 
 
 
 @kernel
-def _eliminate(indptr: Ints, indices: Ints, tail: int, H: Floats) -> None:
+def _eliminate(
+    slots: Ints, diagonal: Ints, indptr: Ints, indices: Ints, tail: int, A: Floats, w: Floats
+) -> Floats:
+    H = _assemble(slots, diagonal, len(indices) + tail * tail, A, w)
     places = np.empty(len(indptr) + tail, dtype=np.intp)
     for j in range(len(indptr) - 1):
         pivot, last = indptr[j], indptr[j + 1]
@@ -127,26 +130,54 @@ def _eliminate(indptr: Ints, indices: Ints, tail: int, H: Floats) -> None:
             _places(indptr, indices, tail, e, last, places)
             for other in range(e, last):
                 H[places[other - e]] -= H[other] * H[e]
+    return H
 
-# %% ../../nbs/2_mixed_models/05_factor.ipynb #dc4cce6e
+# %% ../../nbs/2_mixed_models/05_factor.ipynb #9e507f61
 @kernel
-def _forward(indptr: Ints, indices: Ints, L: Floats, B: Floats) -> None:
-    for j in range(len(indptr) - 1):
-        reciprocal = 1 / L[indptr[j]]
+def _extent(indptr: Ints, tail: int, j: int) -> tuple[int, int]:
+    """Where column j is stored, from its diagonal down."""
+    k = j - (len(indptr) - 1)
+    if k < 0:
+        return indptr[j], indptr[j + 1]
+    return indptr[-1] + k * tail + k, indptr[-1] + (k + 1) * tail
+
+
+@kernel
+def _half(columns: Ints, indptr: Ints, indices: Ints, tail: int, L: Floats, A: Floats, M: Floats) -> Floats:
+    lead = len(indptr) - 1
+    B = transposed_times(columns, lead + tail, A, M)
+    for j in range(lead + tail):
+        pivot, last = _extent(indptr, tail, j)
+        reciprocal = 1 / L[pivot]
         for c in range(B.shape[1]):
             B[j, c] *= reciprocal
-        for e in range(indptr[j] + 1, indptr[j + 1]):
-            row, value = indices[e], L[e]
+        for e in range(pivot + 1, last):
+            row = indices[e] if j < lead else j + e - pivot
             for c in range(B.shape[1]):
-                B[row, c] -= value * B[j, c]
+                B[row, c] -= L[e] * B[j, c]
+    return B
 
 
 @kernel
-def _backward(indptr: Ints, indices: Ints, L: Floats, b: Floats) -> None:
-    for j in range(len(indptr) - 2, -1, -1):
-        for e in range(indptr[j] + 1, indptr[j + 1]):
-            b[j] -= L[e] * b[indices[e]]
-        b[j] /= L[indptr[j]]
+def _solve(
+    columns: Ints, indptr: Ints, indices: Ints, tail: int, L: Floats, A: Floats, M: Floats, u: Floats
+) -> Floats:
+    lead, B = len(indptr) - 1, _half(columns, indptr, indices, tail, L, A, M)
+    for j in range(lead + tail - 1, -1, -1):
+        pivot, last = _extent(indptr, tail, j)
+        total = B[j, 0]
+        for e in range(pivot + 1, last):
+            total -= L[e] * u[indices[e] if j < lead else j + e - pivot]
+        u[j] = total / L[pivot]
+    return times(columns, A, u)
+
+# %% ../../nbs/2_mixed_models/05_factor.ipynb #29a9ebdb
+@kernel
+def _sum_of_logs(L: Floats, diagonal: Ints) -> float:
+    total = 0.0
+    for place in diagonal:
+        total += np.log(L[place])
+    return total
 
 # %% ../../nbs/2_mixed_models/05_factor.ipynb #4d61878a
 @kernel
@@ -181,46 +212,71 @@ def _spread(slots: Ints, A: Floats, C: Floats) -> Floats:
                 pair += 1
     return out
 
-# %% ../../nbs/2_mixed_models/05_factor.ipynb #ecb6b8aa
+# %% ../../nbs/2_mixed_models/05_factor.ipynb #3af9516b
+def _eliminate_tail(H: Floats, width: int = 1280) -> bool:
+    """Overwrite the lower triangle of H with its Cholesky factor. Returns whether it has one."""
+    for start in range(0, len(H), width):
+        j, rest = slice(start, start + width), slice(start + width, None)
+        H[j, j], failed = lapack.dpotrf(H[j, j], lower=1, overwrite_a=1, clean=0)
+        if failed:
+            return False
+        if len(H) > rest.start:
+            H[rest, j] = blas.dtrsm(1.0, H[j, j], H[rest, j], side=1, lower=1, trans_a=1)
+        for b in range(rest.start, len(H), width):
+            H[b:, b : b + width] -= H[b:, j] @ H[b : b + width, j].T
+    return True
+
+
+def _invert_tail(L: Floats, C: Floats, width: int = 1280) -> None:
+    """Fill the lower triangle of C with that of (LLᵀ)⁻¹."""
+    for start in reversed(range(0, len(L), width)):
+        j, rest = slice(start, start + width), slice(start + width, None)
+        C[j, j] = L[j, j]
+        C[j, j] = lapack.dpotri(C[j, j], lower=1, overwrite_c=1)[0]
+        if len(L) > rest.start:
+            ratio = blas.dtrsm(1.0, L[j, j], L[rest, j], side=1, lower=1)
+            for a in range(rest.start, len(L), width):
+                C[a : a + width, j] = -C[a : a + width, rest] @ ratio
+            C[j, j] -= ratio.T @ C[rest, j]
+        if start:  # Earlier panels multiply by the whole symmetric matrix.
+            C[j, j], C[j, rest] = np.tril(C[j, j]) + np.tril(C[j, j], -1).T, C[rest, j].T
+
+# %% ../../nbs/2_mixed_models/05_factor.ipynb #53356e98
 class Factor:
     """The Cholesky factor L of H = I + AᵀWA, and everything that the rest of the library asks of H."""
 
     def __init__(self, pattern: Pattern, A: Floats, w: Floats) -> None:
         self.pattern, self.A = pattern, A
-        self.L = _assemble(pattern.slots, pattern.diagonal, pattern.size, A, w)
-        _eliminate(pattern.indptr, pattern.indices, pattern.tail, self.L)
-        if pattern.tail and lapack.dpotrf(pattern.dense(self.L), lower=1, overwrite_a=1, clean=0)[1]:
+        self.L = _eliminate(
+            pattern.slots, pattern.diagonal, pattern.indptr, pattern.indices, pattern.tail, A, w
+        )
+        if pattern.tail and not _eliminate_tail(pattern.dense(self.L)):
             self.L[:] = np.nan  # Only overflow makes H indefinite; the line search then steps back.
 
     def logdet(self) -> float:
         """log det H."""
-        return 2 * np.log(self.L[self.pattern.diagonal]).sum()
+        return 2 * _sum_of_logs(self.L, self.pattern.diagonal)
+
+    def largest_pivot(self) -> float:
+        """Roughly the condition number of H: the factor by which it magnifies rounding errors."""
+        return float(self.L[self.pattern.diagonal].max(initial=1)) ** 2
 
     def half(self, M: Floats, weights: Floats | None = None) -> Floats:
         """L⁻¹AᵀM, for a matrix M with n rows, each multiplied by its entry of `weights` if that is given."""
-        p = self.pattern
-        B = transposed_times(p.columns, p.q, self.A if weights is None else self.A * weights[:, None], M)
-        _forward(p.indptr, p.indices, self.L, B)
-        if p.tail and B.size:
-            B[p.lead :] = blas.dtrsm(1.0, p.dense(self.L), B[p.lead :], lower=1)
-        return B
+        p, A = self.pattern, self.A if weights is None else self.A * weights[:, None]
+        return _half(p.columns, p.indptr, p.indices, p.tail, self.L, A, M)
 
     def solve(self, v: Floats) -> tuple[Floats, Floats]:
         """u = H⁻¹Aᵀv and Au, for a vector v with n entries."""
-        p = self.pattern
-        u = self.half(v.reshape(-1, 1)).ravel()
-        if p.tail:
-            u[p.lead :] = blas.dtrsv(p.dense(self.L), u[p.lead :], lower=1, trans=1)
-        _backward(p.indptr, p.indices, self.L, u)
-        return u, times(p.columns, self.A, u)
+        p, u = self.pattern, np.empty(self.pattern.q)
+        return u, _solve(p.columns, p.indptr, p.indices, p.tail, self.L, self.A, v.reshape(-1, 1), u)
 
     def inverse(self) -> Floats:
         """The entries of H⁻¹ at which H has a non-zero, stored as H is."""
         p = self.pattern
         C = np.zeros(p.size)
         if p.tail:
-            p.dense(C)[:] = p.dense(self.L)
-            lapack.dpotri(p.dense(C), lower=1, overwrite_c=1)
+            _invert_tail(p.dense(self.L), p.dense(C))
         _takahashi(p.indptr, p.indices, p.tail, self.L, C)
         return C
 

@@ -14,16 +14,18 @@ from ..common.basics import Floats
 from .laplace import Laplace, Point
 from .optimiser import Descent, minimise, walls
 
-# %% ../../nbs/2_mixed_models/12_fitting.ipynb #5bc72432
+# %% ../../nbs/2_mixed_models/12_fitting.ipynb #9d9911ee
 def first_point(objective: Laplace) -> Point:
     """A cautious start: a least-squares β on the link scale, and modest independent random effects."""
     model, family, covariance = objective.model, objective.model.family, objective.model.covariance
     if family.gaussian:
-        if not family.y @ family.y > 1e-28 * model.n * (model.origin @ model.origin):
+        if not family.weights @ family.y**2 > 1e-28 * model.n * model.mean_weight * (
+            model.origin @ model.origin
+        ):
             raise ValueError(
                 "The fixed terms fit the response exactly. Is the response, or a copy of it, among them?"
             )
-        variance, beta = 1 / family.weights.mean(), np.zeros(model.X.shape[1])
+        variance, beta = 1 / model.mean_weight, np.zeros(model.X.shape[1])
     else:
         variance, beta = 0.5, (family.start() - model.offset) @ model.X / model.n
     theta = (covariance.rows == covariance.columns) * variance / max(covariance.K, 1)

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['FLOOR', 'Mode', 'find_mode', 'over_levels', 'chain_rule', 'Point', 'Laplace']
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #397bf996
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #07e24dcf
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
-from .factor import Factor, Pattern, transposed_times
+from .factor import Factor, Pattern
 from .families import Family
 from .model import Model
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #a6a227f6
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #57d94fc8
 class Mode(NamedTuple):
     """The random effects at their conditional mode, and the family's derivatives there."""
 
@@ -30,12 +30,12 @@ class Mode(NamedTuple):
 
 
 @kernel
-def _misfit(loglik: Floats, u: Floats, eta: Floats, previous: Floats) -> tuple[float, float]:
-    """−2Σℓ + |u|², and the furthest that η has moved."""
+def _misfit(loglik: Floats, u: Floats, eta: Floats, previous: Floats, w: Floats) -> tuple[float, float]:
+    """−2Σℓ + |u|², and the furthest that η has moved, squared. A precise row's move is in standard errors."""
     misfit = moved = 0.0
     for i in range(len(eta)):
         misfit -= 2 * loglik[i]
-        moved = max(moved, abs(eta[i] - previous[i]))
+        moved = max(moved, (eta[i] - previous[i]) ** 2 * max(w[i], 1.0))
     for value in u:
         misfit += value * value
     return misfit, moved
@@ -47,13 +47,13 @@ def find_mode(
     """Newton's method for ũ, from a predictor `eta` at which the score and curvature are `s` and `w`."""
     u, old_shift, misfit = np.zeros(pattern.q), np.zeros(len(o)), np.inf
     factor = Factor(pattern, A, w)
-    for _ in range(100):
+    for count in range(100):
         new_u, shift = factor.solve(s + w * (eta - o))
         for _ in range(60):
             new_eta = o + shift
             loglik, s, w, dw = family.derivatives(new_eta, psi)
-            new_misfit, moved = _misfit(loglik, new_u, new_eta, eta)
-            if new_misfit < misfit or moved < 0.01:
+            new_misfit, moved = _misfit(loglik, new_u, new_eta, eta, w)
+            if new_misfit < misfit or moved < 1e-4 + 1e-13 * abs(new_misfit):
                 break
             new_u, shift = (u + new_u) / 2, (shift + old_shift) / 2
         u, old_shift, eta, misfit = new_u, shift, new_eta, new_misfit
@@ -61,41 +61,66 @@ def find_mode(
             return None
         if not family.gaussian:
             factor = Factor(pattern, A, w)
-        # Newton's error is about the square of its last move.
-        if family.gaussian or not pattern.q or moved < 1e-4:
+        # Newton's error is about the square of its last move. A search that was slow to settle is held to more.
+        if family.gaussian or not pattern.q or moved < (1e-6 if count < 3 else 1e-9):
             return Mode(u, eta, misfit, s, w, dw, factor)
     return None
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #2868b637
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #516d38a5
 #: A vanished variance keeps this much, so that we can divide by its root. It changes no digit of H.
 FLOOR = 1e-40
 
 
 @kernel
-def _level_blocks(
-    columns: Ints, q: int, Z: Floats, sd: Floats, spread: Floats, w: Floats
-) -> tuple[Floats, Floats]:
-    """The diagonal blocks of G = ZᵀPZ, one row per random effect, and each row's leverage aᵢᵀH⁻¹aᵢ."""
-    n, K = Z.shape
-    G, leverage = np.zeros((q, K)), np.zeros(n)
-    for a in range(K):
-        for i in range(n):
-            leverage[i] += Z[i, a] * sd[a] * spread[i, a]
-        for b in range(a + 1):
-            reciprocal = 1 / sd[b]
-            for i in range(n):
-                G[columns[i, a], b] += w[i] * Z[i, a] * spread[i, b] * reciprocal
-    return G, leverage
+def _scaled(Z: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The diagonal of Λ, and A = ZΛ."""
+    sd, A = np.empty(Z.shape[1]), np.empty(Z.shape)
+    for a in range(len(sd)):
+        sd[a] = np.sqrt(max(variances[a], FLOOR))
+        for i in range(len(Z)):
+            A[i, a] = Z[i, a] * sd[a]
+    return sd, A
 
 
 @kernel
-def over_levels(layout: Ints, rows: Ints, cols: Ints, G: Floats, t: Floats, v: Floats) -> Floats:
+def _leverages(A: Floats, spread: Floats) -> Floats:
+    """aᵢᵀH⁻¹aᵢ for each row."""
+    leverage = np.zeros(len(A))
+    for a in range(A.shape[1]):
+        for i in range(len(A)):
+            leverage[i] += A[i, a] * spread[i, a]
+    return leverage
+
+
+@kernel
+def _by_level(
+    columns: Ints, q: int, Z: Floats, sd: Floats, spread: Floats, w: Floats, s: Floats, pull: Floats
+) -> Floats:
+    """A row for each random effect: its row of its level's block of G, and then its t = Zᵀs and v = Zᵀpull."""
+    n, K = Z.shape
+    sums = np.zeros((q, K + 2))
+    for i in range(n):
+        for a in range(K):
+            e, z = columns[i, a], Z[i, a]
+            for b in range(a + 1):
+                sums[e, b] += w[i] * z * spread[i, b]
+            sums[e, K] += z * s[i]
+            sums[e, K + 1] += z * pull[i]
+    for e in range(q):
+        for b in range(K):
+            sums[e, b] /= sd[b]
+    return sums
+
+
+@kernel
+def over_levels(layout: Ints, rows: Ints, cols: Ints, sums: Floats) -> Floats:
     """For each coordinate (a, b) of θ, the sum over levels of G_ab + (t_a v_b + t_b v_a) / 2."""
     total = np.zeros(len(rows))
     for j in range(len(rows)):
         a, b = rows[j], cols[j]
         for e in range(layout[a, 0], layout[a, 1], layout[a, 2]):
-            total[j] += G[e, b] + (t[e] * v[e + b - a] + t[e + b - a] * v[e]) / 2
+            f = e + b - a  # effect b of the same level
+            total[j] += sums[e, b] + (sums[e, -2] * sums[f, -1] + sums[f, -2] * sums[e, -1]) / 2
     return total
 
 
@@ -108,7 +133,7 @@ def chain_rule(rows: Ints, cols: Ints, x: Floats, slope: Floats) -> Floats:
             gradient[j] *= 2 * x[cols[j]]
     return gradient
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #b12472f3
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #da47dade
 class Point(NamedTuple):
     """The objective and its gradient at x = (θ, ψ, β). Only a family with a parameter of its own has ψ in x."""
 
@@ -121,11 +146,11 @@ class Point(NamedTuple):
     dispersion: float
     mode: Mode
     Z: Floats  # in this point's basis
-    G: Floats
+    G: Floats  # as `_by_level` gives it
     slope: Floats  # Γ
     psi_information: float
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #eb029813
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #4f959b02
 @dataclass(frozen=True)
 class Laplace:
     """The Laplace deviance of a model whose fixed-effects columns are X."""
@@ -151,29 +176,30 @@ class Laplace:
             x[covariance.K : covariance.d] = 0
             Z = Z @ basis
         psi = x[covariance.d] if family.has_psi else 1.0
-        sd = np.sqrt(np.maximum(x[: covariance.K], FLOOR))
+        sd, A = _scaled(Z, x)
         eta = near.mode.eta if near else family.start()
         s, w = (
             (near.mode.s, near.mode.w) if near and not family.has_psi else family.derivatives(eta, psi)[1:3]
         )
-        mode = find_mode(family, psi, model.pattern, Z * sd, self.X @ x[self.d :] + model.offset, eta, s, w)
+        mode = find_mode(family, psi, model.pattern, A, self.X @ x[self.d :] + model.offset, eta, s, w)
         if mode is None:
             return None
-        s, w, factor, columns, q = mode.s, mode.w, mode.factor, model.pattern.columns, model.pattern.q
-        G, leverage = _level_blocks(columns, q, Z, sd, factor.spread(), w)
+        s, w, factor, spread = mode.s, mode.w, mode.factor, mode.factor.spread()
         deviance = factor.logdet() - 2 * (family.constant(psi) if family.has_psi else model.constant)
-        t = transposed_times(columns, q, Z, s.reshape(-1, 1)).ravel()
         if family.gaussian:
             psi = mode.misfit / self.degrees
             deviance += self.degrees * (1 + np.log(psi))
-            r, v = s * (-2 / psi), t / -psi
+            pull = s / -psi
+            r = pull + pull
         else:
             deviance += mode.misfit
+            leverage = _leverages(factor.A, spread)
             c = mode.dw * leverage
             Av = factor.solve(c)[1]
             pull = c - w * Av - s
-            r, v = pull - s, transposed_times(columns, q, Z, pull.reshape(-1, 1)).ravel()
-        slope = over_levels(model.layout, covariance.rows, covariance.columns, G, t, v)
+            r = pull - s
+        G = _by_level(model.pattern.columns, model.pattern.q, Z, sd, spread, w, s, pull)
+        slope = over_levels(model.layout, covariance.rows, covariance.columns, G)
         parts, psi_information = [chain_rule(covariance.rows, covariance.columns, x, slope), r @ self.X], 0.0
         if family.has_psi:
             loglik_dot, s_dot, w_dot, rough = family.psi_derivatives(mode.eta, psi)

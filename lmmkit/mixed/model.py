@@ -37,7 +37,7 @@ def whiten(M: Floats) -> tuple[Floats, Floats]:
     T = directions[kept].T / values[kept] / norms[:, None] * np.sqrt(n)
     return M @ T, centring @ T
 
-# %% ../../nbs/2_mixed_models/07_model.ipynb #00baf6a6
+# %% ../../nbs/2_mixed_models/07_model.ipynb #e66ca7de
 @dataclass(frozen=True)
 class Effects:
     """One grouping factor's place in a `Model`, and the way back to the user's columns."""
@@ -52,8 +52,8 @@ class Effects:
 class Model:
     """A design in the well-scaled coordinates in which it is fitted.
 
-    The user's fixed effects are `back @ (origin + β)`. `n` and `constant` describe the original rows, which
-    `compress` may have replaced by fewer.
+    The user's fixed effects are `back @ (origin + β)`. `n`, `mean_weight` and `constant` describe the original
+    rows, which `compress` may have replaced by fewer.
     """
 
     family: Family
@@ -67,6 +67,7 @@ class Model:
     back: Floats
     origin: Floats
     n: int
+    mean_weight: float
     constant: float
 
 # %% ../../nbs/2_mixed_models/07_model.ipynb #54dabfd3
@@ -133,7 +134,7 @@ def compress(codes: Ints, k: int, M: Floats) -> tuple[Ints, Floats]:
         [between, within]
     )
 
-# %% ../../nbs/2_mixed_models/07_model.ipynb #2e97cf60
+# %% ../../nbs/2_mixed_models/07_model.ipynb #2eac87fe
 def build_model(design: Design, family: type[Family], keep_rows: bool = False) -> Model:
     """Prepare a design for fitting. With `keep_rows`, columns may be added to X later."""
     y, weights, offset, codes = design.y, design.weights, design.offset, [g.codes for g in design.groupings]
@@ -142,7 +143,7 @@ def build_model(design: Design, family: type[Family], keep_rows: bool = False) -
     n, K = Z.shape
     response = family(y, weights)
     constant = 0.0 if family.has_psi else response.constant(1.0)
-    origin = np.zeros(X.shape[1])
+    origin, mean_weight = np.zeros(X.shape[1]), float(weights.mean())
     if family.gaussian:
         # Fit what least squares leaves over: a large mean would otherwise cost digits at every step.
         y, offset = y - offset, np.zeros(n)
@@ -161,4 +162,6 @@ def build_model(design: Design, family: type[Family], keep_rows: bool = False) -
         k = e.back.shape[1]
         for a in range(k):
             layout[e.span.start + a] = e.places.start + a, e.places.stop, k
-    return Model(response, X, offset, Z, pattern, covariance, effects, layout, back, origin, n, constant)
+    return Model(
+        response, X, offset, Z, pattern, covariance, effects, layout, back, origin, n, mean_weight, constant
+    )

@@ -15,7 +15,7 @@ from ..common.basics import Floats
 from .factor import transposed_times
 from .laplace import Laplace, Point, chain_rule, over_levels
 
-# %% ../../nbs/2_mixed_models/13_reml.ipynb #01c3cf02
+# %% ../../nbs/2_mixed_models/13_reml.ipynb #ae6bc22d
 @dataclass(frozen=True)
 class Restricted(Laplace):
     """The REML criterion of a Gaussian model."""
@@ -36,10 +36,11 @@ class Restricted(Laplace):
         # The flat prior is on the user's coefficients, and not on our whitened ones.
         logdet = 2 * (np.log(R.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
-        slope, nothing = point.slope.copy(), np.zeros_like(point.G)
+        slope, sums = point.slope.copy(), np.zeros_like(point.G)
         whitened = np.ascontiguousarray(blas.dtrsm(1.0, R, PX, side=1))
-        for t in transposed_times(model.pattern.columns, model.pattern.q, point.Z, whitened).T.copy():
-            slope -= over_levels(model.layout, rows, cols, nothing, t, t)
+        for t in transposed_times(model.pattern.columns, model.pattern.q, point.Z, whitened).T:
+            sums[:, -2] = sums[:, -1] = t
+            slope -= over_levels(model.layout, rows, cols, sums)
         gradient = np.concatenate([chain_rule(rows, cols, point.x, slope), point.gradient[self.d :]])
         deviance = point.deviance + logdet - k * np.log(2 * np.pi)
         return point._replace(deviance=deviance, gradient=gradient, slope=slope)
