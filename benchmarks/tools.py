@@ -1,0 +1,73 @@
+"""Timing, the peers' environments, and the bridge to R."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+HERE = Path(__file__).parent
+PEERS = Path(os.environ.get("LMMKIT_PEERS", HERE / ".peers"))
+Row = dict[str, Any]
+
+
+def install_peers() -> None:
+    """Put R and its packages, from conda-forge, and glmm, from PyPI, in a folder of their own."""
+    if not (PEERS / "r").exists():
+        if not shutil.which("micromamba"):
+            sys.exit("The benchmarks install R's packages with micromamba, which is not on the path.")
+        packages = ["r-glmnet", "r-lme4", "r-glmmtmb", "r-jsonlite"]
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", PEERS / "r", "-c", "conda-forge", *packages], check=True
+        )
+    if not (PEERS / "python" / "glmm").exists():
+        pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*pip, "--target", PEERS / "python", "glmm"], check=True)
+    sys.path.append(str(PEERS / "python"))
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """The median time of a call: after one to warm up, at least three, and as many as fit in a second."""
+    call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 1:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def in_r(job: str, data: pd.DataFrame, X: Any = None, **options: Any) -> dict[str, Any]:
+    """Run one job of peers.R on a table, and perhaps a matrix, and return what it reports."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        data.to_csv(folder / "data.csv", index=False)
+        if X is not None:
+            np.asarray(X, float).T.tofile(folder / "X.bin")
+        (folder / "options.json").write_text(json.dumps(options))
+        done = subprocess.run(
+            [PEERS / "r/bin/Rscript", HERE / "peers.R", job, folder], capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return json.loads(done.stdout)
+
+
+def row(work: str, peer: str, theirs: float, ours: float, target: float | None = None, note: str = "") -> Row:
+    """One line of the table of comparisons. `target` is the largest ratio of our time to theirs that we aim for."""
+    return {
+        "work": work,
+        "peer": peer,
+        "peer_seconds": theirs,
+        "our_seconds": ours,
+        "target": target,
+        "note": note,
+    }
