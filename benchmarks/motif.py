@@ -11,7 +11,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
+from tools import seconds
 
 import lmmkit as lk
 
@@ -30,16 +30,6 @@ TARGETS = {
     (978, 623, 200): {},
     (20_000, 600, 200): {},
 }
-
-
-def seconds(call, budget=4.0):
-    """The least processor time of up to five calls, stopping once `budget` seconds are spent."""
-    laps = []
-    while len(laps) < 5 and sum(laps) < budget:
-        start = time.process_time()
-        call()
-        laps.append(time.process_time() - start)
-    return min(laps)
 
 
 def maradoner_seconds(study, command):

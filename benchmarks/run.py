@@ -82,7 +82,8 @@ def machine() -> str:
     )
     packages = ", ".join(ours + [f"{name} {number.replace('_', '-')}" for name, number in theirs])
     processor = model[1] if model else platform.processor()
-    return f"Measured on {processor}, {os.cpu_count()} cores, {platform.system()}, with Python {platform.python_version()}, {packages}."
+    system = f"{processor}, {os.cpu_count()} cores, {platform.system()}"
+    return f"Measured on {system}, with Python {platform.python_version()}, {packages}."
 
 
 def measure(part: str) -> str:
