@@ -1,0 +1,98 @@
+"""The README and the guide say what is true: their examples run, and their links and names lead somewhere."""
+
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import lmmkit as lk
+
+ROOT = Path(__file__).parents[1]
+BOOK = ROOT / "nbs"
+GUIDE = BOOK / "8_guide"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(GUIDE.glob("*.md"))]
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def source(notebook):
+    return "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells)
+
+
+def examples(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", read(page), flags=re.S))
+
+
+def links(text):
+    return re.findall(r"\]\((?!https?:)([^)#\s]+)(?:#([^)]*))?\)", text)
+
+
+def rows(page):
+    return [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in read(page).splitlines() if "| " in line
+    ]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    # In a process of its own, since one example registers a family.
+    script = tmp_path / "example.py"
+    script.write_text(examples(page), encoding="utf-8")
+    environment = os.environ | {"MPLBACKEND": "Agg", "PYTHONUTF8": "1"}
+    subprocess.run(
+        [sys.executable, "-W", "error::UserWarning", script], cwd=tmp_path, env=environment, check=True
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in links(read(page)):
+        assert (page.parent / target).exists(), f"broken link to {target}"
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", read(page.parent / target), flags=re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_contents_list_every_page_and_the_chapters_in_order():
+    listed = [BOOK / target for target, _ in links(source(BOOK / "index.ipynb"))]
+    assert [path for path in listed if path.parent != GUIDE] == sorted(BOOK.glob("[0-7]*/*.ipynb"))
+    assert {path for path in listed if path.parent == GUIDE} == {*GUIDE.glob("*.md"), *GUIDE.glob("*.ipynb")}
+
+
+def test_each_equation_has_its_chapter_function_and_test():
+    equations = [row for row in rows(GUIDE / "equations.md") if row[-1] != "Test"]
+    assert [row[0] for row in equations if row[0].isdigit()] == [str(number) for number in range(1, 17)]
+    for first, *_, chapters, function, test in equations:
+        for title, chapter in re.findall(r"\[(.*?)\]\((.*?)\)", chapters):
+            if (number := first if first.isdigit() else title.rpartition(", ")[2]).isdigit():
+                assert rf"\tag{{{number}}}" in source(GUIDE / chapter), f"{chapter} has no equation {number}"
+        name, chapter = re.fullmatch(r"\[`(\w+)`\]\((.*)\)", function).groups()
+        assert re.search(rf"^(def|class) {name}\b", source(GUIDE / chapter), flags=re.M), function
+        name, file = re.findall(r"`(.*?)`", test)
+        assert f"def {name}(" in read(ROOT / "tests" / file), test
+
+
+def test_the_reference_is_up_to_date():
+    cells = nbformat.read(GUIDE / "reference.ipynb", 4).cells
+    stored = " ".join(output.data["text/markdown"] for cell in cells for output in cell.get("outputs", []))
+    words = " ".join(re.findall(r"\w+", stored))
+    for module in (lk, lk.datasets):
+        for name in set(module.__all__) - {"datasets"}:
+            lines = [name, *inspect.getdoc(getattr(module, name)).splitlines()]
+            stale = [line for line in lines if " ".join(re.findall(r"\w+", line)) not in words]
+            assert not stale, "run `make outputs NB=nbs/8_guide/reference.ipynb`"
+
+
+def test_the_stated_limits_are_the_real_ones():
+    stated = {row[2].strip("`"): row[1] for row in rows(GUIDE / "limitations.md") if "MAX_" in row[-1]}
+    modules = [module for name, module in sys.modules.items() if name.startswith("lmmkit.")]
+    assert stated
+    for name, limit in stated.items():
+        assert {f"{vars(module)[name]:,}" for module in modules if name in vars(module)} == {limit}, name
