@@ -24,6 +24,15 @@ export: $(VENV)/.dev  ## Format the notebooks, and write lmmkit/ from them
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
 
+outputs: $(VENV)/.dev  ## Run the notebooks in NB, or all of them, and store their outputs
+	$(BIN)/python scripts/store_outputs.py $(NB)
+	$(BIN)/nbdev-clean
+
+# Left to itself, nbdev would try to install a missing Quarto with sudo.
+docs: $(VENV)/.dev  ## Build the site in _docs/
+	@command -v quarto >/dev/null || { echo "The site needs Quarto on the path: https://quarto.org"; exit 1; }
+	$(BIN)/nbdev-docs
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
