@@ -57,7 +57,7 @@ def mixed_bartlett(design: Design, basis: Floats, tested: Floats) -> float:
             factors.append((r_between * between + (r - r_between) * within) / r)
     return min(factors)
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #bf700f05
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #33b85f69
 def _test(null: Laplace, start: Point | None, deviance: float, r: int, c: float, tests: int) -> float | None:
     """Equation 1 against a full model with this deviance and r more columns, or None if the null fit fails."""
     if start is not None and tests * special.chdtrc(r, c * max(start.deviance - deviance, 0)) >= 1:
@@ -66,9 +66,9 @@ def _test(null: Laplace, start: Point | None, deviance: float, r: int, c: float,
     if not null.model.family.gaussian:
         c = min(c, bartlett(np.minimum(4 * descent.point.mode.w, 1).sum(), null.X.shape[1] + r, r))
     P = min(tests * special.chdtrc(r, c * max(descent.point.deviance - deviance, 0)), 1)
-    return float(P) if descent.converged or P == 1 else None
+    return P if descent.converged or P == 1 else None
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #0bae20ee
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #c8127fb4
 def overdispersion(objective: Laplace, point: Point) -> float:
     """How many times more some counts vary than their family allows, and at least 1."""
     family, mode = objective.model.family, point.mode
@@ -77,7 +77,7 @@ def overdispersion(objective: Laplace, point: Point) -> float:
         return 1.0
     n = len(family.y) * (1 if binomial else max(family.weights.mean(), 1))
     pearson = float(mode.s @ (mode.s / np.maximum(mode.w, 1e-12)) + mode.u @ mode.u)
-    return float(max(pearson / (n - objective.X.shape[1]), 1))
+    return max(pearson / (n - objective.X.shape[1]), 1)
 
 # %% ../../nbs/3_lasso/12_multi_split.ipynb #a9f0c95a
 def _unsound(objective: Laplace, descent: Descent) -> str | None:
@@ -120,10 +120,10 @@ def adjusted_p_values(task: Task, tests: int, tested: Sequence[int]) -> tuple[Fl
             P[place] = value
     return P, failure
 
-# %% ../../nbs/3_lasso/12_multi_split.ipynb #3f79be77
+# %% ../../nbs/3_lasso/12_multi_split.ipynb #5d143bfa
 def _allowance(task: Task) -> float:
     y, weights = task.design.y, task.design.weights
-    rarer = min(weights @ y, weights @ (1 - y)) if task.family.name == "binomial" else np.inf
+    rarer = min(float(weights @ y), float(weights @ (1 - y))) if task.family.name == "binomial" else np.inf
     return max(min(len(y) / 10, rarer / 5), 2)
 
 
