@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['GLMMLassoRegressor', 'GLMMLassoClassifier']
 
-# %% ../nbs/6_interfaces/04_sklearn.ipynb #71ae2099
+# %% ../nbs/6_interfaces/04_sklearn.ipynb #e5941749
+import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .common.basics import Floats
+from .common.basics import ConvergenceWarning, Floats
 from .common.tables import as_labels, recode
 from .lasso.result import LassoPath
 from .lasso.screening import glmm_lasso
@@ -37,7 +38,7 @@ def _is_cut_short(path: LassoPath) -> bool:
     scores = path.table[criterion].to_numpy()[path.best :]
     return bool(np.isinf(scores[scores != scores[0]][:1]).any())
 
-# %% ../nbs/6_interfaces/04_sklearn.ipynb #98e3d3e4
+# %% ../nbs/6_interfaces/04_sklearn.ipynb #1681f5d2
 class _GLMMLasso(BaseEstimator):  # type: ignore[misc]
     """Screens with `glmm_lasso`, and keeps the chosen model as plain arrays."""
 
@@ -62,7 +63,10 @@ class _GLMMLasso(BaseEstimator):  # type: ignore[misc]
             options |= {"lambdas": [2 * len(y) * alpha], "criterion": "ebic"}
         seed = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
         formula = "y ~ 1" + " + (1 | groups)" * (groups is not None)
-        path = glmm_lasso(formula, data, X, seed=seed, **options)
+        with warnings.catch_warnings():
+            if alpha is None:  # A search that is cut short is repaired below, and needs no warning.
+                warnings.filterwarnings("ignore", ".*refit has no optimum", ConvergenceWarning)
+            path = glmm_lasso(formula, data, X, seed=seed, **options)
         if alpha is None and _is_cut_short(path):
             path = glmm_lasso(formula, data, X, seed=seed, **options | {"criterion": "cv"})
         refit = alpha is None and path.info["criterion"] != "cv" if refit is None else refit
