@@ -83,7 +83,7 @@ def _sparse_sums(x: Matrix, z: Floats) -> Floats:
     e.data **= 2
     return np.array([first, total, z @ x - z.sum() * first, ones @ e + (len(z) - stored) * first**2])
 
-# %% ../../nbs/3_lasso/02_wide.ipynb #c1212b5c
+# %% ../../nbs/3_lasso/02_wide.ipynb #5ec0be3c
 def as_part(x: Any, rows: Ints) -> Matrix:
     """Some rows of an array or a sparse matrix of numbers, copied only if need be and never widened."""
     if sparse.issparse(x):
@@ -91,6 +91,7 @@ def as_part(x: Any, rows: Ints) -> Matrix:
         x.sum_duplicates()
     else:
         x = x.view(np.uint8) if x.dtype == bool else x
+        # numba knows neither half precision ("e"), nor extended precision ("g"), nor a foreign byte order.
         usable = {"e": np.float32, "g": np.float64}.get(x.dtype.char, x.dtype.newbyteorder("="))
         x = x.astype(usable, order="K", copy=not x.flags.forc)
     return x if np.array_equal(rows, np.arange(x.shape[0])) else subset(x, rows, 0)
@@ -102,7 +103,7 @@ def subset(x: Matrix, index: Ints, axis: int) -> Matrix:
         return x[:, index] if axis else x[index]
     return x.T.take(index, 1 - axis).T if x.flags.f_contiguous else x.take(index, axis)
 
-# %% ../../nbs/3_lasso/02_wide.ipynb #ffe2975c
+# %% ../../nbs/3_lasso/02_wide.ipynb #e43372b1
 @dataclass(frozen=True, eq=False)
 class Table:
     """Raw columns. Column j is at `position[j]` when the parts are laid side by side."""
@@ -133,8 +134,9 @@ class Table:
 
     def keep(self, idx: Ints) -> "Table":
         """Some columns, in memory of their own."""
-        parts, held = zip(*((subset(x, where, 1), held) for x, held, where in self._locate(idx)), strict=True)
-        kept = Table(parts, np.argsort(np.concatenate(held)))
+        located = list(self._locate(idx))
+        parts = tuple(subset(part, where, 1) for part, _, where in located)
+        kept = Table(parts, np.argsort(np.concatenate([held for _, held, _ in located])))
         vars(kept)["moments"] = self.moments[:, idx]  # Recomputed, they could differ in the last digit.
         return kept
 
@@ -148,12 +150,10 @@ class Table:
             ]
             first, total, probe, squares = np.hstack([np.empty((4, 0)), *sums])[:, self.position]
             mean, sd = first + total / self.n, np.sqrt(squares / self.n - (total / self.n) ** 2)
-            sd[sd < 1e-14 * np.abs(mean)] = (
-                0  # Such values differ by rounding alone, as 0.1 + 0.2 and 0.3 do.
-            )
-            return np.array(
-                [mean, sd, probe + np.pi * first, 1e-14 * (np.sqrt(self.n * squares) + np.abs(first))]
-            )
+            # Values this close differ by rounding alone, as 0.1 + 0.2 and 0.3 do.
+            sd[sd < 1e-14 * np.abs(mean)] = 0
+            error = 1e-14 * (np.sqrt(self.n * squares) + np.abs(first))
+            return np.array([mean, sd, probe + np.pi * first, error])
 
 # %% ../../nbs/3_lasso/02_wide.ipynb #752ce3ff
 def _equal(table: Table, left: Ints, right: Ints) -> np.ndarray[Any, Any]:
@@ -208,7 +208,7 @@ def _rotation(columns: Floats) -> Floats:
     v, U = np.linalg.eigh(columns @ columns.T / columns.shape[1])
     return (U / np.sqrt(np.where(v > 1e-11 * v[-1], v, np.inf)))[:, ::-1]
 
-# %% ../../nbs/3_lasso/02_wide.ipynb #4783cad0
+# %% ../../nbs/3_lasso/02_wide.ipynb #33be8a3b
 @dataclass(frozen=True, eq=False)
 class _Standardisation:
     """Term t owns the table's columns `starts[t]:starts[t + 1]`."""
@@ -239,8 +239,12 @@ class _Standardisation:
 
     def _blocks(self, idx: Ints) -> list[tuple[slice, Floats]]:
         """Where each block lies among the columns `idx`, and its rotation."""
-        R = self._rotations
-        return [(slice(a, a + len(R[j])), R[j]) for a, j in enumerate(idx.tolist() if R else []) if j in R]
+        blocks = []
+        if self._rotations:
+            for place, j in enumerate(idx.tolist()):
+                if (R := self._rotations.get(j)) is not None:
+                    blocks.append((slice(place, place + len(R)), R))
+        return blocks
 
     @cached_property
     def original(self) -> Ints:

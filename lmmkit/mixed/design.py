@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Grouping', 'independent_columns', 'NewRows', 'Design', 'build_design']
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #4da88185
+# %% ../../nbs/2_mixed_models/03_design.ipynb #65ad4578
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 from ..common.basics import Floats, Ints, warn
 from ..common.tables import Labels, as_numbers, level_texts, match_rows, recode, require_columns
 from .formula import Bar, Formula, Term, columns_of, label, parse
-from .terms import Encoder, Factor, Reader, checked, learn
+from .terms import Encoder, learn
+from .variables import Factor, Reader, checked
 
 # %% ../../nbs/2_mixed_models/03_design.ipynb #7fc2915f
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ def _full_rank(
         return X.take(kept, axis=1), encoder.select(kept)
     return X, encoder
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #de80456d
+# %% ../../nbs/2_mixed_models/03_design.ipynb #d326c91d
 def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[Grouping, list[Encoder]]:
     """All the terms on one factor, and the encoders of their columns."""
     columns, encoders, blocks = [], [], []
@@ -121,7 +122,8 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
     names = list(chain(*blocks))
     if not names:
         raise ValueError(f"The slopes in {bars[0]} are zero in every row: remove the term.")
-    names = [f"{name}.{k}" if (k := names[:j].count(name)) else name for j, name in enumerate(names)]
+    repeats = [names[:j].count(name) for j, name in enumerate(names)]
+    names = [f"{name}.{k}" if k else name for name, k in zip(names, repeats, strict=True)]
     groups, name = _groups(bars[0].group, reader, rows), ":".join(map(label, bars[0].group))
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
     return Grouping(name, groups.levels, groups.codes, Z, tuple(names), tuple(map(len, blocks))), encoders

@@ -92,7 +92,7 @@ def spell(tokens: Tokens) -> str:
         text, before = text + ("" if tight else " ") + token, token
     return text
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #3997ebbf
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #08c58432
 _PYTHON = {"^": "**", "&": "and", "|": "or", "!": "not", "%%": "%", "%/%": "//", "%in%": "in"} | _CONSTANTS
 
 
@@ -115,7 +115,8 @@ def syntax(variable: str) -> tuple[ast.expr, tuple[str, ...]]:
             words.append(_PYTHON.get(token, token))
         else:
             words.append(f"_{k}")
-            columns += [name] * (after != "(")
+            if after != "(":  # A name before a parenthesis is a function's.
+                columns.append(name)
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
     except SyntaxError:
@@ -221,7 +222,7 @@ def _bars(tokens: Tokens) -> list[Bar]:
     order = -1 if "/" in right else 1
     return [Bar(side.terms, group[::order], operator == "||") for group in expand_product(right)]
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #f4df4e67
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #91262453
 def _identity(item: Term | Bar) -> Hashable:
     if isinstance(item, Bar):
         independent = item.independent and item.terms != ((),)
@@ -237,7 +238,8 @@ def _summands(tokens: Tokens) -> Iterator[tuple[bool, list[str]]]:
             f"A term is missing at the end of {spell(tokens)!r}: for an intercept alone, write 1."
         )
     for sign, piece in pieces:
-        added ^= sign == "-"
+        if sign == "-":
+            added = not added
         if piece:
             yield added, piece
             added = True
@@ -265,11 +267,13 @@ def _sum(tokens: Tokens, absent: list[str]) -> tuple[list[Term | Bar], bool | No
         if added:
             for item in items:
                 found.setdefault(_identity(item), item)
-        elif items and not any([found.pop(_identity(item), None) for item in items]):
-            absent.append(spell(piece))
+        elif items:
+            removed = [found.pop(_identity(item), None) for item in items]
+            if not any(removed):
+                absent.append(spell(piece))
     return list(found.values()), intercept
 
-# %% ../../nbs/2_mixed_models/01_formula.ipynb #79c04037
+# %% ../../nbs/2_mixed_models/01_formula.ipynb #4ce6ac9d
 def _side(tokens: Tokens) -> Side:
     absent: list[str] = []
     items, intercept = _sum(tokens, absent)
@@ -279,7 +283,9 @@ def _side(tokens: Tokens) -> Side:
         raise ValueError(
             f"An offset cannot be part of the interaction {':'.join(offsets[-1])}: add it with +."
         )
-    fixed = [()] * (intercept is not False) + [term for term in terms if term not in offsets]
+    fixed = [term for term in terms if term not in offsets]
+    if intercept is not False:
+        fixed.insert(0, ())
     bars = tuple(item for item in items if isinstance(item, Bar))
     return Side(tuple(fixed), tuple(chain(*offsets)), bars, tuple(absent))
 
