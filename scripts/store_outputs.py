@@ -20,12 +20,13 @@ def worth_keeping(output):
 def store_outputs(path):
     notebook = nbformat.read(path, 4)
     with tempfile.TemporaryDirectory() as folder:
-        options = {"record_timing": False, "coalesce_streams": True, "store_widget_state": False}
+        options = {"record_timing": False, "coalesce_streams": True}
         client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options)
         client.execute(env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = list(filter(worth_keeping, cell.outputs))
+    notebook.metadata.pop("widgets", None)
     nbformat.write(notebook, path)
 
 
