@@ -88,7 +88,7 @@ def _sweep(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, fir
                 _move(B, slope, z, j, value)
     return gain
 
-# %% ../../nbs/2_mixed_models/10_quadratic.ipynb #52995d85
+# %% ../../nbs/2_mixed_models/10_quadratic.ipynb #7dc30379
 @kernel
 def _gauss_solve(S: Floats, b: Floats) -> None:
     """Overwrite b with a solution of Sx = b. A coordinate that depends on earlier ones gets zero."""
@@ -110,30 +110,34 @@ def _gauss_solve(S: Floats, b: Floats) -> None:
 
 @kernel
 def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, first: int, last: int) -> bool:
-    """Newton's step in the single coordinates that touch no kink or wall. Returns whether that was exact."""
-    free, m, bent = np.empty(len(terms), dtype=np.intp), 0, False
+    """Newton's step in the coordinates that touch no kink or wall. Returns whether that was exact."""
+    free, m, exact = np.empty(len(z), dtype=np.intp), 0, True
+    step, stiffness, stop = np.empty(len(z)), np.empty(len(z)), np.empty(len(z))
     for t in range(first, last):
-        j = starts[t]
-        if starts[t + 1] == j + 1 and z[j] > terms[t, LOWER] and (z[j] != 0 or terms[t, LEVEL] == 0):
-            free[m], m, bent = t, m + 1, bent or terms[t, BEND] > 0
-    S, step, stop = np.empty((m, m)), np.empty(m), np.empty(m)
+        size, several = _norm(z, starts[t], starts[t + 1]), starts[t + 1] - starts[t] > 1
+        if z[starts[t]] > terms[t, LOWER] and (size > 0 or terms[t, LEVEL] == 0):
+            pull = _slope(terms, t, size) / size if size > 0 else 0.0
+            exact = exact and not several and terms[t, BEND] == 0
+            for j in range(starts[t], starts[t + 1]):
+                free[m], step[m] = j, -slope[j] - (terms[t, RIDGE] + pull) * z[j]
+                stiffness[m] = terms[t, RIDGE] + (pull if several else 0.0)
+                stop[m] = 0.0 if terms[t, LEVEL] > 0 and not several else terms[t, LOWER]
+                m += 1
+    S, step = np.empty((m, m)), step[:m]
     for a in range(m):
-        t, j = free[a], starts[free[a]]
         for b in range(m):
-            S[a, b] = B[starts[free[b]], j]
-        S[a, a] += terms[t, RIDGE]
-        step[a] = -slope[j] - terms[t, RIDGE] * z[j] - np.sign(z[j]) * _slope(terms, t, abs(z[j]))
-        stop[a] = 0.0 if terms[t, LEVEL] > 0 else terms[t, LOWER]
+            S[a, b] = B[free[b], free[a]]
+        S[a, a] += stiffness[a]
     _gauss_solve(S, step)
     length, blocked = 1.0, -1
     for a in range(m):
-        reach = (stop[a] - z[starts[free[a]]]) / step[a]
+        reach = (stop[a] - z[free[a]]) / step[a]
         if 0 < reach < length:
             length, blocked = reach, a
     for a in range(m):
-        j = starts[free[a]]
+        j = free[a]
         _move(B, slope, z, j, stop[a] if a == blocked else z[j] + length * step[a])
-    return blocked < 0 and not bent
+    return exact and blocked < 0
 
 # %% ../../nbs/2_mixed_models/10_quadratic.ipynb #bbb25a60
 @kernel
