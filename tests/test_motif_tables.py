@@ -45,6 +45,10 @@ SAME = {
         reread(Y, after=",,,\n", write={"index": False}),
         M.reset_index(drop=True),
     ),
+    "empty columns at the end": lambda: (
+        Y.assign(**{"Unnamed: 5": np.nan}),
+        M.assign(**{"Unnamed: 9": np.nan}),
+    ),
     "nullable": lambda: (Y.convert_dtypes(), M.convert_dtypes()),
     "arrow": lambda: (Y.convert_dtypes(dtype_backend="pyarrow"), M.convert_dtypes(dtype_backend="pyarrow")),
     "object": lambda: (Y.astype(object), M.astype(object)),
@@ -172,6 +176,9 @@ def test_bad_tables_name_their_cause(message):
         ({"signal": -np.eye(4)}, "signal has the eigenvalue"),
         ({"signal": np.tri(4)}, "symmetric"),
         ({"motif_cov": pd.DataFrame(np.eye(8))}, "motif_cov has nothing for 'motif1'"),
+        ({"noise": Y.var()}, "np.diag"),
+        ({"motif_cov": M.assign(motif3=0).corr()}, "missing or infinite value for 'motif3'"),
+        ({"gene_weights": Y[["condition1"]]}, r"shape \(200, 1\).*Series"),
         ({"replicates": list("aab")}, "each of the 4 columns"),
         ({"replicates": ["a", "a", "b", None]}, "no group for 'condition4'"),
         ({"replicates": ["a", "A ", "b", "b"]}, "spaces, case"),
@@ -199,12 +206,40 @@ def test_free_noise_refuses_an_unbounded_likelihood():
     assert lk.motif_activity(Y.assign(again=Y["condition3"]), M, noise="identity").converged
 
 
+def test_diagonal_noise_refuses_an_unbounded_likelihood():
+    diagonal = {"signal": "diagonal", "noise": "diagonal"}
+    ratios, copied = Y.sub(Y["condition2"], axis=0), Y.assign(again=Y["condition3"])
+    with pytest.raises(ValueError, match="'condition2' is constant"):
+        lk.motif_activity(ratios, M, center_genes=False, **diagonal)
+    with pytest.raises(ValueError, match="copy of 'condition3'"):
+        lk.motif_activity(copied, M, **diagonal)
+    assert lk.motif_activity(ratios, M, **diagonal).converged
+    assert lk.motif_activity(copied, M, center_genes=False, **diagonal).converged
+
+
+def test_labelled_weights_follow_whichever_table_names_the_genes():
+    weights = pd.Series(np.linspace(0.1, 3, len(Y)), Y.index)
+    expected = lk.motif_activity(Y, M, gene_weights=weights.to_numpy()).activity
+    for expression, given in [(Y.to_numpy(), weights[::-1]), (Y, weights[::-1].to_dict())]:
+        np.testing.assert_allclose(lk.motif_activity(expression, M, gene_weights=given).activity, expected)
+
+
+def test_predict_matches_numbered_motifs_by_label(clean):
+    numbered = pd.DataFrame(M.to_numpy(), M.index)
+    fit = lk.motif_activity(Y, numbered)
+    for motifs in (numbered.iloc[:, ::-1], M):
+        np.testing.assert_allclose(fit.predict(motifs), clean.predict(M))
+
+
 def test_bad_requests_of_a_fit(clean):
     for call, message in [
         (lambda: clean.targets("motiv1"), "Did you mean 'motif1'"),
         (lambda: clean.contrast("condition1", "condition1"), "two different"),
         (lambda: clean.predict(M.iloc[:, 1:]), "nothing for 'motif1'"),
         (lambda: clean.predict(with_value(M, np.nan)), "missing value"),
+        (lambda: clean.predict(M.iloc[0]), "single gene"),
+        (lambda: clean.targets(clean.ranking.index[:2]), "one motif at a time"),
+        (lambda: lk.motif_activity(Y.to_numpy(), M).contrast("1", "2"), r"Did you mean 1\?"),
         (lambda: clean.cross_validate(1), "folds is 1"),
         (lambda: lk.LowRank(0), "at least 1"),
     ]:

@@ -37,18 +37,24 @@ def positions(wanted: pd.Index, known: pd.Index, what: str) -> Ints:
         )
     return found
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #aecc5ea8
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #473909f2
 def read_covariance(matrix: Any, labels: pd.Index, what: str) -> Floats:
     """A covariance matrix in the order of `labels`: a DataFrame by label, anything else by position."""
     if np.ndim(matrix) != 2:
-        raise ValueError(f"{what} must be a {len(labels)} × {len(labels)} matrix, not {matrix!r:.60}.")
+        raise ValueError(
+            f"{what} must be a {len(labels)} × {len(labels)} matrix, and has the shape {np.shape(matrix)}. "
+            "To give only variances, wrap them in np.diag."
+        )
     K = as_matrix(pd.DataFrame(matrix), what).astype(float)
     if isinstance(matrix, pd.DataFrame):
         K = K[np.ix_(positions(labels, matrix.index, what), positions(labels, matrix.columns, what))]
     if K.shape != (len(labels), len(labels)):
         raise ValueError(f"{what} is {K.shape[0]} × {K.shape[1]}: give {len(labels)} rows and columns.")
-    if not np.isfinite(K).all() or np.abs(K - K.T).max() > 1e-6 * np.abs(K).max():
-        raise ValueError(f"{what} must be symmetric, with no missing or infinite value: check the matrix.")
+    if not np.isfinite(K).all():
+        worst = labels.tolist()[np.sum(~np.isfinite(K), axis=1).argmax()]
+        raise ValueError(f"{what} has a missing or infinite value for {worst!r}: fill it in.")
+    if np.abs(K - K.T).max() > 1e-6 * np.abs(K).max():
+        raise ValueError(f"{what} must be symmetric: check the matrix.")
     values = np.linalg.eigvalsh(K := (K + K.T) / 2)
     if values[0] < -1e-6 * values[-1] or values[-1] <= 0:
         raise ValueError(f"{what} has the eigenvalue {values[0]:.3g}: give a positive semi-definite matrix.")
@@ -123,7 +129,7 @@ def check_units(spread: Floats, labels: pd.Index, what: str, suspicious: float) 
             raise ValueError(message)
         warn(message)
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #630d3d32
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #7d47a849
 def check_variation(genes: Genes, sums: Sums, columns: pd.Index, motifs: pd.Index) -> None:
     """Both tables must vary, and in units that their columns share."""
     first = int(np.argmax(genes.weights > 0))
@@ -134,16 +140,15 @@ def check_variation(genes: Genes, sums: Sums, columns: pd.Index, motifs: pd.Inde
     check_units(np.sqrt(np.abs(np.diag(sums.MM))), motifs, "motifs", 1000)
     if not np.trace(sums.MM) > 0:
         raise ValueError("Every column of motifs is constant. Give scores that differ between genes.")
-    if (
-        not np.sqrt(max(np.trace(sums.YY), 0) / genes.weights.sum())
-        > 1e-14 * np.abs(sample[0], dtype=float).max()
-    ):
+    spread = np.sqrt(max(np.trace(sums.YY), 0) / genes.weights.sum())
+    rounding = 1e-14 * np.abs(sample[0], dtype=float).max()
+    if not spread > rounding:
         raise ValueError(
             "expression is constant once it is centred, as when every condition is a copy of "
             f"{columns.tolist()[0]!r}. Check the table, and the options center_genes and center_conditions."
         )
 
-# %% ../../nbs/4_motif_activity/10_checks.ipynb #81bbf9da
+# %% ../../nbs/4_motif_activity/10_checks.ipynb #df976faf
 def check_bounded(data: Spectrum, model: Model, columns: pd.Index) -> None:
     """Refuse data on which the likelihood has no maximum."""
     if not informative(data):
@@ -154,11 +159,15 @@ def check_bounded(data: Spectrum, model: Model, columns: pd.Index) -> None:
     S, remedy = model.layout.Q @ data.scatter @ model.layout.Q.T, 'or pass noise="identity".'
     both = np.add.outer(np.diag(S), np.diag(S))
     copies = np.argwhere(np.triu(both - 2 * S <= 1e-12 * both.mean(), 1))
-    if model.free_noise and len(copies):
+    diagonal = model.asks("noise", "diagonal") and not model.automatic
+    if len(copies) and (model.free_noise or (diagonal and model.layout.centred)):
         a, b = columns[copies[0]].tolist()
         raise ValueError(
-            f"In expression, {b!r} is a copy of {a!r}, which free noise cannot fit. Drop it, {remedy}"
+            f"In expression, {b!r} is a copy of {a!r}, so their difference has no noise. Drop it, {remedy}"
         )
+    if diagonal and not model.layout.centred and np.diag(S).min() <= 1e-12 * np.diag(S).mean():
+        name = columns.tolist()[np.diag(S).argmin()]
+        raise ValueError(f"In expression, {name!r} is constant, so it has no noise. Drop it, {remedy}")
     if not model.asks("noise", "free") or model.automatic:
         return
     rows, scatter = (data.df, data.residual) if data.df else (data.n, data.scatter)

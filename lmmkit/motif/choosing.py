@@ -205,12 +205,12 @@ def estimate(data: Spectrum, parts: list[Totals], model: Model) -> Choice:
     name = winner(errors) if errors else next(iter(fits))
     return Choice(candidates(fits)[name], name, {name: float(1 - e.sum()) for name, e in errors.items()})
 
-# %% ../../nbs/4_motif_activity/08_choosing.ipynb #f14912b0
+# %% ../../nbs/4_motif_activity/08_choosing.ipynb #ac4f32c5
 def held_out_r2(genes: Genes, model: Model, folds: int) -> tuple[float, float]:
     """The R² of the model and of ridge for genes that had no part in the fit, nor in any choice."""
     ranks, (total,) = rank_genes(genes), genes.totals()
     outer, errors = deal(ranks, folds), np.zeros(3)
-    columns = Layout.of(np.arange(len(genes.Q)), centre=genes.Q.shape[1] < len(genes.Q))
+    columns = Layout.of(np.arange(len(genes.Q)), model.layout.centred)
     for k in progress(range(folds), folds, "Cross-validating"):
         parts = genes.totals(deal(np.where(outer == k, -1, ranks), FOLDS if model.automatic else 1))
         rest = sum(parts[1:], parts[0])

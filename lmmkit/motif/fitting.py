@@ -17,7 +17,7 @@ from .likelihood import Likelihood, Spectrum
 from .model import Covariances, Layout
 from .structures import LowRank, Scales, Solver, Structure, terms
 
-# %% ../../nbs/4_motif_activity/05_fitting.ipynb #00e6f959
+# %% ../../nbs/4_motif_activity/05_fitting.ipynb #2829dd8b
 class Objective:
     """The deviance as a function of one vector, which holds the parameters of every term."""
 
@@ -26,9 +26,11 @@ class Objective:
     ):
         self.data, identity = data, np.eye(len(layout.D))
         self.signal = terms(signal, layout.group_Q, layout.D)
-        in_V = self.signal + [Scales(identity, shared=True)] * layout.replicated
+        deviation = [Scales(identity, shared=True)] if layout.replicated else []
+        in_V = self.signal + deviation
         in_Sigma = terms(noise, layout.Q, identity)
-        self.terms, self.sides = in_V + in_Sigma, [0] * len(in_V) + [1] * len(in_Sigma)
+        self.terms = in_V + in_Sigma
+        self.sides = [0] * len(in_V) + [1] * len(in_Sigma)  # to index the pairs of gradients and of metrics
         starts = [term.start(near.V / len(in_V)) for term in in_V]
         starts += [term.start(near.noise / len(in_Sigma)) for term in in_Sigma]
         self.shapes = [x.shape for x in starts]
@@ -40,6 +42,7 @@ class Objective:
 
     def covariances(self, x: Floats, converged: bool = True) -> Covariances:
         roots = [term.root(part) for term, part in zip(self.terms, self.split(x), strict=True)]
+        # The terms run: signal up to a, then the replicates' deviation if any, then noise from b.
         a, b = len(self.signal), self.sides.index(1)
         signal, noise = np.hstack(roots[:a]), np.hstack(roots[b:])
         deviation = float(roots[a][0, 0] ** 2) if a < b else 0.0
@@ -88,7 +91,7 @@ def line_search(
             return size * step, there
     return None
 
-# %% ../../nbs/4_motif_activity/05_fitting.ipynb #5d8c0850
+# %% ../../nbs/4_motif_activity/05_fitting.ipynb #b9534a8f
 MAX_STEPS = 3000
 FINE, ROUGH = 1e-10, 1e-3  # sampling error alone moves the deviance by about 1 per parameter
 
@@ -101,6 +104,7 @@ def minimise(objective: Objective, tolerance: float) -> Covariances:
     g = here.gradients()
     gradient = objective.gradient(x, g)
     for iteration in progress(range(MAX_STEPS), MAX_STEPS, "Fitting covariances"):
+        # The curvature costs more than a step does, and after the first few it changes slowly.
         if iteration < 4 or iteration % 4 == 0:
             try:
                 solve = objective.solver(x, g, here.metrics())

@@ -57,10 +57,11 @@ def directions(data: Spectrum, free: Covariances) -> Floats:
     unconstrained = free.V - back @ likelihood.gradients()[0] @ back
     return diagonalise(unconstrained, free.noise)[1][:, ::-1]
 
-# %% ../../nbs/4_motif_activity/07_held_out.ipynb #a2385e92
+# %% ../../nbs/4_motif_activity/07_held_out.ipynb #1e44bf43
 def held_out_errors(train: Spectrum, test: Sums, P: Floats, grid: Floats) -> Floats:
     """The squared error in each direction (rows) when ridge predicts `test` with each ratio in `grid`."""
     filters = np.sqrt(train.s)[:, None] * grid / (1 + np.outer(train.s, grid))
+    # Neighbours on the grid are so alike that every fourth filter finds the same shapes.
     shapes, sizes, _ = np.linalg.svd((filters / np.linalg.norm(filters, axis=0))[:, ::4], full_matrices=False)
     shapes = shapes[:, sizes > 1e-5 * sizes[0]]
     mix, X, seen = shapes.T @ filters, train.Z @ P, train.basis[:, : len(train.s)]

@@ -57,14 +57,14 @@ def decompose(sums: Sums, root: Floats | None = None) -> Spectrum:
     residual = sums.YY - Z.T @ Z if sums.n > r else np.zeros_like(sums.YY)
     return Spectrum(s[:r].copy(), basis, Z, residual, sums.n - r)
 
-# %% ../../nbs/4_motif_activity/03_likelihood.ipynb #db8f0c4c
+# %% ../../nbs/4_motif_activity/03_likelihood.ipynb #f8179a84
 class Likelihood:
     """The deviance −2 log L at one V and Σ, and its derivatives, from the basis that diagonalises both."""
 
     def __init__(self, data: Spectrum, V: Floats, Sigma: Floats) -> None:
         self.data = data
         self.P, d, e = joint_basis(V, Sigma, float(data.s.mean()))
-        self.precision = 1 / (np.outer(data.s, d) + e)
+        self.precision = 1 / (np.outer(data.s, d) + e)  # 1/v
         X = data.Z @ self.P
         self.W = X * self.precision
         # Without rows of pure noise e may be zero, and must then contribute nothing.

@@ -19,7 +19,7 @@ def contrast_basis(size: int, centre: bool) -> Floats:
         return np.eye(size)
     return np.linalg.qr(np.ones((size, 1)), mode="complete")[0][:, 1:]
 
-# %% ../../nbs/4_motif_activity/01_model.ipynb #93d2f3e2
+# %% ../../nbs/4_motif_activity/01_model.ipynb #a807a1a5
 @dataclass(frozen=True)
 class Layout:
     """How the columns of the expression table relate to the activities that are reported."""
@@ -37,17 +37,22 @@ class Layout:
         return cls(Q, group_Q, Q.T @ B @ group_Q, B.shape[1] < B.shape[0])
 
     @property
+    def centred(self) -> bool:
+        """Whether each gene's mean is removed."""
+        return self.Q.shape[1] < self.Q.shape[0]
+
+    @property
     def readout(self) -> Floats:
         """The matrix that takes c contrasts of columns back to one activity per group."""
         return self.group_Q @ np.linalg.solve(self.D.T @ self.D, self.D.T)
 
-# %% ../../nbs/4_motif_activity/01_model.ipynb #5a030410
+# %% ../../nbs/4_motif_activity/01_model.ipynb #de87f745
 @dataclass(frozen=True)
 class Covariances:
     """The model's parameters, as c × c matrices in the basis Q."""
 
-    signal: Floats
-    noise: Floats
+    signal: Floats  # V, or with replicates the groups' part of it
+    noise: Floats  # Σ
     deviation: float = 0.0  # τ, the variance of a replicate's activity about its group's
     converged: bool = True
 

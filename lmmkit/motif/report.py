@@ -32,15 +32,18 @@ def name_ticks(axis: "Axis", labels: pd.Index) -> None:
     size = "medium" if len(labels) <= 12 else "x-small"
     axis.set_ticks(shown, [texts[i] for i in shown], fontsize=size, rotation=90 * crowded)
 
-# %% ../../nbs/4_motif_activity/11_report.ipynb #a4a12998
+# %% ../../nbs/4_motif_activity/11_report.ipynb #ce6b7ec6
 def locate(label: Hashable, labels: pd.Index, what: str) -> int:
     """The position of one motif or condition."""
+    if not isinstance(label, Hashable):
+        raise ValueError(f"Name one {what} at a time, not a {type(label).__name__} of them.")
     found = [i for i, known in enumerate(labels.tolist()) if known == label]
     if len(found) > 1:
         raise ValueError(f"More than one {what} is named {label!r}: rename them and fit again.")
     if not found:
-        nearest = difflib.get_close_matches(str(label), [str(known) for known in labels], n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"They begin {labels[:5].tolist()}."
+        spelt = {str(known): known for known in labels.tolist()}
+        nearest = difflib.get_close_matches(str(label), spelt, n=1)
+        hint = f"Did you mean {spelt[nearest[0]]!r}?" if nearest else f"They begin {labels[:5].tolist()}."
         raise ValueError(f"There is no {what} {label!r}. {hint}")
     return found[0]
 
@@ -109,15 +112,15 @@ def covariances(signal: Floats, noise: pd.DataFrame, ax: "Axes | None") -> "Axes
     ax.set(xlabel="condition (signal below the line, noise above)", ylabel="condition")
     return ax
 
-# %% ../../nbs/4_motif_activity/11_report.ipynb #0dff83b4
+# %% ../../nbs/4_motif_activity/11_report.ipynb #8a2b19de
 def summarise(fit: "MotifTables", top: int) -> Summary:
     """What went in, what was chosen, and the strongest motifs."""
     info, (T, C) = fit.info, fit.activity.shape
     left_out = ", ".join(f"{count:,} {why}" for why, count in info["dropped"].items() if count)
+    chosen = f" Chosen: {info['chosen']}." if info["chosen"] else ""
     lines = [
         f"{fit.n_genes:,} genes, {T:,} motifs, {C} conditions. Genes left out: {left_out or 'none'}.",
-        f"Signal: {info['signal']}. Noise: {info['noise']}."
-        + f" Chosen: {info['chosen']}." * bool(info["chosen"]),
+        f"Signal: {info['signal']}. Noise: {info['noise']}.{chosen}",
         f"Log-likelihood {fit.loglik:.2f}. Signal fraction {fit.signal_fraction:.3f}.",
     ]
     if (tau := info["replicate_variance"]) is not None:

@@ -34,7 +34,7 @@ def chunk_gains(
     used, T = w > 0, M.shape[1]
     return w[used] * target_gains(to_contrasts(Y[used], Q) - mean[T:], M[used] - mean[:T], activity, motif)
 
-# %% ../../nbs/4_motif_activity/12_result.ipynb #bd182c38
+# %% ../../nbs/4_motif_activity/12_result.ipynb #0e1c800c
 @dataclass(frozen=True, eq=False)
 class State:
     """What a fit keeps so that it can go back to the genes."""
@@ -52,12 +52,16 @@ class State:
         return pd.Series(gains, self.ids[genes.weights > 0]).sort_values(ascending=False, kind="stable")
 
     def predict(self, motifs: Any, activity: pd.DataFrame) -> pd.DataFrame:
-        if isinstance(motifs, pd.DataFrame) and not isinstance(activity.index, pd.RangeIndex):
-            motifs = motifs.iloc[:, positions(activity.index, motifs.columns, "motifs")]
+        if isinstance(motifs, pd.DataFrame):
+            # A fit to an array has only numbered its motifs, and takes columns with other names by position.
+            names = activity.index
+            if not isinstance(names, pd.RangeIndex) or names.isin(motifs.columns).all():
+                motifs = motifs.iloc[:, positions(names, motifs.columns, "motifs")]
         table, omega = as_table(motifs, "motifs"), activity.to_numpy()
         if table.data.shape[1] != len(omega) or len(table.index) == 0:
             raise ValueError(
-                f"motifs is {table.data.shape}: give one row per gene, with {len(omega)} scores."
+                f"motifs is {table.data.shape}: give one row per gene, with {len(omega)} scores. "
+                "For a single gene, keep it a table, as motifs.loc[[gene]] does."
             )
         values, mean = table.numbers(np.arange(len(table.index))), self.mean[: len(omega)]
         with np.errstate(invalid="ignore"):
@@ -66,7 +70,7 @@ class State:
             raise bad_value(values, int(bad.argmax()), table.index[bad].tolist()[0], table)
         return pd.DataFrame(expected, motifs.index if table.labelled else None, activity.columns)
 
-# %% ../../nbs/4_motif_activity/12_result.ipynb #b7168478
+# %% ../../nbs/4_motif_activity/12_result.ipynb #e6ff0dec
 @dataclass(frozen=True, eq=False, repr=False)
 class MotifFit(MotifTables):
     """The result of `motif_activity`. With replicates, its conditions are the groups.
@@ -113,7 +117,10 @@ class MotifFit(MotifTables):
         return self._state.targets(locate(motif, self.activity.index, "motif")).rename(motif)
 
     def predict(self, motifs: Any) -> pd.DataFrame:
-        """The centred expression expected of new genes, from their scores for the fit's motifs."""
+        """The centred expression expected of new genes, from their scores for the fit's motifs.
+
+        `motifs` has one row per gene. A DataFrame's columns are matched by name, and an array's by position.
+        """
         return self._state.predict(motifs, self.activity)
 
     def cross_validate(self, folds: int = 5) -> pd.Series:
@@ -151,7 +158,7 @@ def labelled_fit(
         _state=state,
     )
 
-# %% ../../nbs/4_motif_activity/12_result.ipynb #99b54931
+# %% ../../nbs/4_motif_activity/12_result.ipynb #243b5ee0
 def describe(genes: Genes, model: Model, choice: Choice, dropped: dict[str, int]) -> dict[str, Any]:
     """What a methods paragraph needs."""
     signal, noise = (
@@ -162,7 +169,7 @@ def describe(genes: Genes, model: Model, choice: Choice, dropped: dict[str, int]
         "model": "motif activity",
         "signal": signal,
         "noise": noise,
-        "center_genes": genes.Q.shape[1] < genes.Q.shape[0],
+        "center_genes": model.layout.centred,
         "center_conditions": genes.centre,
         "rows_used": int(np.count_nonzero(genes.weights)),
         "rows_dropped": sum(dropped.values()),
@@ -174,7 +181,7 @@ def describe(genes: Genes, model: Model, choice: Choice, dropped: dict[str, int]
         "replicate_variance": choice.covariances.deviation if model.layout.replicated else None,
     }
 
-# %% ../../nbs/4_motif_activity/12_result.ipynb #54909561
+# %% ../../nbs/4_motif_activity/12_result.ipynb #2984d41d
 def fit_genes(
     genes: Genes, ids: pd.Index, model: Model, columns: pd.Index, motifs: pd.Index
 ) -> tuple[State, Choice]:
@@ -190,11 +197,10 @@ def fit_genes(
             'conditions is falling to zero. Use more genes, or a simpler structure such as noise="identity".',
             ConvergenceWarning,
         )
-    return State(
-        genes, ids, genes.origin[1:] + total.mean, model, Posterior(data, choice.covariances)
-    ), choice
+    mean, posterior = genes.origin[1:] + total.mean, Posterior(data, choice.covariances)
+    return State(genes, ids, mean, model, posterior), choice
 
-# %% ../../nbs/4_motif_activity/12_result.ipynb #8c1222da
+# %% ../../nbs/4_motif_activity/12_result.ipynb #5cc2a726
 def motif_activity(
     expression: Any,
     motifs: Any,
@@ -221,11 +227,13 @@ def motif_activity(
         The covariance between conditions of the activities and of the noise. Only a matrix's scale is
         fitted. "auto" regularises by held-out genes. Identity for both is ridge regression.
     center_genes, center_conditions : bool
-        Remove each gene's mean over conditions, and each condition's mean over genes.
+        Remove each gene's mean over conditions, and each condition's mean over genes. With `center_genes`,
+        a motif's activities are relative to their mean over conditions, and sum to zero.
     replicates : sequence, Series or dict, optional
-        Each column's group. `signal` and the results then describe the groups.
-    gene_weights : array or Series, optional
-        Divides each gene's noise variance. Zero leaves a gene out.
+        Each column's group, in the columns' order or keyed by their names. `signal` and the results then
+        describe the groups.
+    gene_weights : array, Series or dict, optional
+        Divides each gene's noise variance. Zero leaves a gene out. Labels are matched to the genes'.
     motif_cov : array or DataFrame, optional
         The prior covariance between motifs, Ψ. The default is the identity.
 
@@ -237,7 +245,8 @@ def motif_activity(
     check_shapes(Y, M)
     if np.ndim(expression) == 2:
         check_distinct_columns(Y, M)
-    matched, centre = match_genes(Y, M, gene_weights), bool(center_genes) and np.ndim(expression) == 2
+    matched = match_genes(Y, M, gene_weights)
+    centre = bool(center_genes) and np.ndim(expression) == 2
     model, groups = read_model(Y.columns, M.columns, centre, signal, noise, replicates, motif_cov)
     genes = Genes(
         matched.expression, matched.motifs, matched.weights, model.layout.Q, bool(center_conditions)

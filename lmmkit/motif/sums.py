@@ -84,7 +84,7 @@ class Sums:
     YY: Floats  # c × c
     n: int
 
-# %% ../../nbs/4_motif_activity/02_sums.ipynb #7837f696
+# %% ../../nbs/4_motif_activity/02_sums.ipynb #d2cb2707
 @dataclass(frozen=True)
 class Totals:
     """Products about a fixed origin. These add and subtract, which centred sums do not."""
@@ -103,14 +103,16 @@ class Totals:
     @property
     def mean(self) -> Floats:
         """The weighted mean of (motif scores, contrasts) less the origin; zero if nothing is centred."""
-        return self.centre * self.products[0, 1:] / self.products[0, 0]
+        weight, total = self.products[0, 0], self.products[0, 1:]
+        return total / weight if self.centre else np.zeros_like(total)
 
     def sums(self, about: "Totals | None" = None) -> Sums:
         """The sums about these genes' own means, or about the means of other genes."""
         mean, T = (about or self).mean, self.T
         half = self.products[0, 1:] - self.products[0, 0] * mean / 2
         S = self.products[1:, 1:] - np.column_stack([half, mean]) @ np.vstack([mean, half])
-        return Sums(S[:T, :T], S[:T, T:], S[T:, T:], self.genes - (self.centre and about is None))
+        n = self.genes - 1 if self.centre and about is None else self.genes
+        return Sums(S[:T, :T], S[:T, T:], S[T:, T:], n)
 
 # %% ../../nbs/4_motif_activity/02_sums.ipynb #1755b18a
 @dataclass(frozen=True)
