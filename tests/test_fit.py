@@ -262,3 +262,11 @@ def test_bad_arguments_are_named(call, message):
     data = study("poisson")
     with pytest.raises(ValueError, match=message):
         call(data, lk.lmer(FORMULA, data))
+
+
+def test_the_reported_overdispersion_does_not_grow_with_the_weights():
+    counts = pd.DataFrame({"y": np.random.default_rng(0).negative_binomial(2, 0.2, size=200)})
+    ratio = counts.y.var() / counts.y.mean()
+    for weight in (1, 5):
+        fit = lk.glmer("y ~ 1", counts, "poisson", weights=np.full(200, weight))
+        assert f"vary {ratio:.1f} times" in str(fit)

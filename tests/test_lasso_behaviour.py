@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, special
+from scipy import sparse, special, stats
 
 import lmmkit as lk
 
@@ -180,12 +180,14 @@ def test_labels_stay_text():
         ({"family": "normal"}, "family"),
         ({"link": "logit"}, "link"),
         ({"l1_ratio": 0}, "l1_ratio"),
+        ({"standardize": "no"}, "standardize"),
         ({"lambdas": [-1]}, "lambdas"),
         ({"lambdas": []}, "lambdas"),
         ({"max_selected": -1}, "max_selected"),
         ({"penalty_factor": {"xx1": 1}}, "Did you mean 'x1'"),
         ({"penalty_factor": {"x1": np.nan}}, "penalty_factor"),
         ({"criterion": "cv", "folds": 1}, "folds"),
+        ({"criterion": "cv", "seed": "a"}, "seed"),
         ({"criterion": "cv", "group": "t"}, "group"),
         ({"family": "poisson"}, "negative"),
         ({"family": "binomial"}, "between 0 and 1"),
@@ -194,3 +196,81 @@ def test_labels_stay_text():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         lk.glmm_lasso(FORMULA, DATA, X, **options)
+
+
+def test_an_offset_is_a_shift_of_the_response_for_the_elastic_net_too():
+    data = DATA.assign(o=np.linspace(0, 1000, 120), shifted=lambda d: d.y + d.o)
+    plain, shifted = (
+        lk.glmm_lasso(formula, data, X, l1_ratio=0.5)
+        for formula in (FORMULA, "shifted ~ t + offset(o) + (1 | g)")
+    )
+    np.testing.assert_allclose(shifted.coefs, plain.coefs, atol=1e-5)
+
+
+def test_cross_validation_with_weights_offsets_and_gaps_matches_dense_folds():
+    data = DATA.assign(w=1.0 + np.arange(120) % 3, o=np.linspace(-1, 1, 120), g=np.arange(120) // 10)
+    data.loc[[3, 50], "y"] = np.nan
+    formula, few = "y ~ t + offset(o) + (1 | g)", X.iloc[:, :10]
+    path = lk.glmm_lasso(formula, data, few, weights="w", lambdas=[60], criterion="cv", folds=12)
+    total = 0.0
+    for _, held in data.dropna().groupby("g"):
+        rest = data.dropna().drop(held.index)
+        fit = lk.glmm_lasso(formula, rest, few, weights="w", lambdas=[60 * len(rest) / 118])[0]
+        V = np.diag(fit.dispersion / held.w) + fit.varcorr["g"].iloc[0, 0]
+        total -= 2 * stats.multivariate_normal.logpdf(held.y, fit.predict(held.join(few), random=False), V)
+    assert path.table.cv[0] == pytest.approx(total / 118, rel=1e-5)
+
+
+@pytest.mark.parametrize("sites", [2, 3, 5])
+def test_cross_validation_finds_the_effects_with_few_groups_and_an_odd_one(sites):
+    data = DATA.assign(site=np.arange(120) % sites, y=lambda d: d.y + 10 * (d.site == 0))
+    assert {"x0", "x1"} <= set(lk.glmm_lasso("y ~ 1 + (1 | site)", data, X, criterion="cv").selected)
+
+
+def test_a_fixed_level_of_one_group_does_not_decide_the_cross_validation():
+    paths = [
+        lk.glmm_lasso(
+            "y ~ odd + (1 | g)",
+            DATA.assign(odd=DATA.g == 0, y=DATA.y + size * (DATA.g == 0)),
+            X,
+            criterion="cv",
+        )
+        for size in (0, 100)
+    ]
+    np.testing.assert_allclose(paths[1].table.cv, paths[0].table.cv, rtol=1e-3)
+    assert {"x0", "x1"} <= set(paths[1].selected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "message"),
+    [
+        ("rare ~ 1 + (1 | g)", "poisson", "'rare' is always 0"),
+        ("y ~ factor(site) + (1 | site)", "gaussian", "names the groups"),
+    ],
+)
+def test_an_impossible_cross_validation_says_why(formula, family, message):
+    data = DATA.assign(rare=3 * (DATA.index < 2), site=DATA.g // 5)
+    with pytest.raises(ValueError, match=message):
+        lk.glmm_lasso(formula, data, X.iloc[:, :5], family=family, criterion="cv")
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_trials_and_weights_give_the_path_of_the_repeated_rows(family):
+    rng, few = np.random.default_rng(0), X.iloc[:, :10]
+    data = DATA.assign(m=rng.integers(1, 5, size=120), o=rng.normal(size=120))
+    data["k"] = rng.binomial(data.m, special.expit(data.y + data.o))
+    long = data.join(few).loc[data.index.repeat(data.m)]
+    if family == "binomial":
+        long["k"], response, weights = (
+            (long.groupby(level=0).cumcount() < long.k) * 1,
+            "cbind(k, m - k)",
+            None,
+        )
+    else:
+        response, weights = "k", "m"
+    options = {"family": family, "lambdas": [40, 10], "standardize": False}
+    side = " ~ 0 + t + offset(o) + (1 | g)"
+    short = lk.glmm_lasso(response + side, data, few, weights=weights, **options)
+    repeated = lk.glmm_lasso("k" + side, long.reset_index(drop=True), list(few), **options)
+    assert short.table.n_selected.iloc[-1] > 1
+    np.testing.assert_allclose(short.coefs, repeated.coefs, atol=1e-4)

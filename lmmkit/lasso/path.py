@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['default_grid', 'default_depth', 'too_shallow', 'Stop', 'walk']
 
-# %% ../../nbs/3_lasso/05_path.ipynb #21dae132
+# %% ../../nbs/3_lasso/05_path.ipynb #c0a22ad7
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from .descent import Problem, State, in_standard_errors, solve
+from .penalties import at_lambda
 from ..mixed.fitting import diagnose
 from ..mixed.laplace import Laplace
-from ..mixed.quadratic import BEND, KNEE, LEVEL, RIDGE
+from ..mixed.quadratic import LEVEL, RIDGE, tangent
 
 # %% ../../nbs/3_lasso/05_path.ipynb #cce79c26
 def default_grid(null: State, depth: float) -> Floats:
@@ -32,7 +33,7 @@ def too_shallow(problem: Problem, last: State) -> bool:
     """Whether a path ended while a candidate would still need two standard errors to enter."""
     return bool(last.thresholds.any()) and in_standard_errors(problem, last.descent.point, last.lam) > 2
 
-# %% ../../nbs/3_lasso/05_path.ipynb #5eb8de9a
+# %% ../../nbs/3_lasso/05_path.ipynb #2ff5c89f
 class Stop(NamedTuple):
     """What is kept of the solution at one λ."""
 
@@ -51,43 +52,27 @@ def _failure(state: State, names: Sequence[str]) -> str | None:
     """Why a state is no solution, if it is none. A penalty holds a coefficient back, so only free ones can separate."""
     objective, (starts, terms) = state.working.objective, state.working.penalty
     free = objective.X[:, : objective.model.X.shape[1]]
-    terms = terms[len(terms) - len(state.working.terms) :]
-    if not objective.model.family.gaussian and (
-        terms[:, BEND].any() or not (state.lam and terms[:, LEVEL].all())
-    ):
-        slope = state.lam * terms[:, LEVEL] - terms[:, BEND] * (
-            state.sizes - state.lam * terms[:, KNEE]
-        ).clip(0)
-        loose = ((slope <= 0) & (state.lam * terms[:, RIDGE] == 0)).repeat(np.diff(starts[-1 - len(terms) :]))
-        free = np.hstack([free, objective.X[:, free.shape[1] :][:, loose]])
+    if not objective.model.family.gaussian:
+        force = tangent(starts, at_lambda(terms, state.lam), state.descent.point.x)
+        unheld = (force[:, LEVEL] + force[:, RIDGE] == 0).repeat(starts[1:] - starts[:-1])[objective.d :]
+        if unheld[free.shape[1] :].any():
+            free = objective.X[:, unheld]
     return diagnose(Laplace(objective.model, free), state.descent, names)
 
-# %% ../../nbs/3_lasso/05_path.ipynb #3c96cd4c
+# %% ../../nbs/3_lasso/05_path.ipynb #cc0a727b
 def walk(
     problem: Problem, null: State, lambdas: Floats, max_selected: float, names: Sequence[str]
 ) -> Iterator[tuple[State, Stop]]:
     """The solutions at decreasing values of λ, up to the first that fails or has too many candidates."""
-    state, inborn = null, _failure(null, names)
+    state, from_formula = null, _failure(null, names)
     for lam in lambdas.tolist():
         while lam < state.lam:  # A long way down is taken in short steps.
             near = state.lam * 0.7 if state.lam > 1e-4 * null.lam and state.descent.converged else 0
             state = solve(problem, state, max(lam, near))
-        point, failure = state.descent.point, inborn or _failure(state, names)
+        point, failure = state.descent.point, from_formula or _failure(state, names)
         support = state.working.terms[state.sizes > 0]
-        yield (
-            state,
-            Stop(
-                lam,
-                support,
-                point.x,
-                point.basis,
-                point.mode.u,
-                point.psi,
-                point.dispersion,
-                point.deviance,
-                failure,
-            ),
-        )
+        solution = point.x, point.basis, point.mode.u, point.psi, point.dispersion, point.deviance
+        yield state, Stop(lam, support, *solution, failure)
         # A fault of the formula itself is reported, and need not end the screening.
-        if len(support) > max_selected or (failure and not inborn) or not state.descent.converged:
+        if len(support) > max_selected or (failure and not from_formula) or not state.descent.converged:
             return

@@ -51,7 +51,7 @@ def at_lambda(terms: Floats, lam: float) -> Floats:
     scale[LEVEL] = scale[KNEE] = scale[RIDGE] = lam
     return terms * scale
 
-# %% ../../nbs/3_lasso/03_penalties.ipynb #94842ffb
+# %% ../../nbs/3_lasso/03_penalties.ipynb #32d5c8a1
 def adapted(shrinkage: Shrinkage, pilot: Floats) -> Shrinkage:
     """The adaptive lasso's penalty, from the size of each candidate's coefficient in a pilot fit."""
     factor = np.where(shrinkage.factor == 0, 0, np.inf)
@@ -78,7 +78,6 @@ def read_factors(penalty_factor: Any, candidates: Candidates) -> Floats:
                 f"penalty_factor for {name!r} is {value!r}, but must be a number that is 0 or more."
             )
         factor[place] = value
-    np.minimum.at(
-        factor, candidates.original, factor.copy()
-    )  # Duplicates are one candidate, at their lowest price.
+    # Duplicates are one candidate, at their lowest price.
+    np.minimum.at(factor, candidates.original, factor.copy())
     return factor

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['constant_coefficients', 'PenalisedFit', 'LassoPath']
 
-# %% ../../nbs/3_lasso/09_result.ipynb #4eabb1b4
+# %% ../../nbs/3_lasso/09_result.ipynb #df12d255
 import operator
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ from .candidates import Candidates
 from .path import Stop
 from ..mixed.design import Design
 from ..mixed.estimates import Estimates, user_parameters
-from ..mixed.fit import Fit, fit_formula
-from ..mixed.formula import label, parse
+from ..mixed.fit import Fit, fit_formula, term_label
+from ..mixed.formula import parse
 from ..mixed.model import Model
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class PenalisedFit(Estimates):
     def __repr__(self) -> str:
         return f"<PenalisedFit at λ = {self.lam:.4g}: {len(self.candidates.terms)} candidates in>"
 
-# %% ../../nbs/3_lasso/09_result.ipynb #33565d3e
+# %% ../../nbs/3_lasso/09_result.ipynb #e74da05f
 @dataclass(frozen=True, eq=False, repr=False)
 class _Fits:
     """The sequence of penalised fits. Only the candidates of the last working set are kept, in its order."""
@@ -101,7 +101,9 @@ class _Fits:
         return self._rows(range(len(self)))
 
     def __getitem__(self, position: int) -> PenalisedFit:
-        position = range(len(self))[operator.index(position)]
+        if not -len(self) <= operator.index(position) < len(self):
+            raise IndexError(f"The path has {len(self)} fits, and so no position {position}.")
+        position %= len(self)
         stop, places = self.stops[position], self._support(position)
         coef = self._rows(range(position, position + 1)).iloc[0].rename("estimate")
         parameters = user_parameters(self.model, stop.x, stop.basis, stop.u, stop.psi)
@@ -111,7 +113,7 @@ class _Fits:
             *shared, stop.lam, coef, self.kept.keep(places), self.kept_coefs[position, self.kept.span(places)]
         )
 
-# %% ../../nbs/3_lasso/09_result.ipynb #76b185af
+# %% ../../nbs/3_lasso/09_result.ipynb #7a0c228b
 @dataclass(frozen=True, eq=False, repr=False)
 class LassoPath(_Fits):
     """The result of `glmm_lasso`. `path[i]` is the penalised fit at `path.lambdas[i]`.
@@ -152,9 +154,7 @@ class LassoPath(_Fits):
         """The maximum-likelihood fit of the formula plus the selected candidates, which get no p-values."""
         formula, data, weights = self.kept.extend(self._support(self.best))
         own = {frozenset(term) for term in parse(self.design.formula).side.terms}
-        added = tuple(
-            ":".join(map(label, term)) for term in parse(formula).side.terms if frozenset(term) not in own
-        )
+        added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)
         info = {"screening": dict(self.info), "seed": self.info["seed"]}
         return fit_formula(formula, data, type(self.model.family), weights=weights, screened=added, info=info)
 

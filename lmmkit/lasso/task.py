@@ -23,7 +23,7 @@ from ..mixed.design import Design
 from ..mixed.families import Family, find_family
 from ..mixed.model import build_model
 
-# %% ../../nbs/3_lasso/07_task.ipynb #4d533516
+# %% ../../nbs/3_lasso/07_task.ipynb #e963f76e
 class Trace(NamedTuple):
     """A whole path: its stops, their criteria (a row each, in the order of CRITERIA), its last state and best refit."""
 
@@ -35,27 +35,22 @@ class Trace(NamedTuple):
 
 def _ran_into_separation(stops: list[Stop], scores: list[tuple[float, float, float]]) -> bool:
     """Whether only the last stop is separated, after the criterion had already turned up."""
-    failure, ebic = stops[-1].failure or "", [score[0] for score in scores[:-1]]
-    return (
-        failure.startswith("separation")
-        and not stops[0].failure
-        and bool(ebic)
-        and not ebic[-1] <= np.nanmin([np.inf, *ebic])
-    )
+    if stops[0].failure or not (stops[-1].failure or "").startswith("separation"):
+        return False
+    ebic = [score[0] for score in scores[:-1]]
+    return not ebic[-1] <= np.nanmin([np.inf, *ebic])  # NaN means that the search had ended.
 
 
 def working_coefficients(trace: Trace) -> Floats:
     """The candidates' coefficients: a row for each stop, and a column for each column of the last working set."""
     working = trace.last.working
-    first, beta = (
-        len(trace.last.descent.point.x) - len(working.columns),
-        np.zeros((len(trace.stops), len(working.columns))),
-    )
+    first = len(trace.last.descent.point.x) - len(working.columns)
+    beta = np.zeros((len(trace.stops), len(working.columns)))
     for row, stop in zip(beta, trace.stops, strict=True):
         row[: len(stop.x) - first] = stop.x[first:]
     return beta
 
-# %% ../../nbs/3_lasso/07_task.ipynb #1078d5b3
+# %% ../../nbs/3_lasso/07_task.ipynb #85f1d225
 @dataclass(frozen=True, eq=False)
 class Task:
     """A checked screening problem with its options: everything that must be done again on a subset of the rows."""
@@ -90,42 +85,34 @@ class Task:
     def problem(self) -> Problem:
         """The task in the solver's terms."""
         model = build_model(self.design, self.family, keep_rows=True)
-        spread = float(self.design.y.std()) if self.family.gaussian else 1.0
+        spread = float((self.design.y - self.design.offset).std()) if self.family.gaussian else 1.0
         return pose(model, self.candidates, self.final_shrinkage, spread or 1.0)
 
     def trace(self, scored: bool = True) -> Trace:
         """Walk the path, scoring its supports on the way if asked to."""
         problem, null = self.problem, null_state(self.problem)
-        scorer = Scorer(problem, null, self.criterion if self.criterion in CRITERIA else "ebic")
         for depth in default_depth(problem) * 100.0 ** -np.arange(4):
+            scorer = Scorer(problem, null, self.criterion if self.criterion in CRITERIA else "ebic")
             lambdas = default_grid(null, depth) if self.lambdas is None else self.lambdas
             stops, scores, last = [], [], null
             for last, stop in walk(problem, null, lambdas, self.limit, self.design.names):
                 stops.append(stop)
                 scores.append(scorer.score(last, stop) if scored else (np.nan,) * 3)
-            if self.lambdas is None and _ran_into_separation(stops, scores):
+            if self.lambdas is not None:
+                break
+            if _ran_into_separation(stops, scores):
                 del stops[-1], scores[-1]
             ran_out = len(stops) == len(lambdas) and len(stops[-1].support) <= self.limit
-            if (
-                self.lambdas is not None
-                or not ran_out
-                or scorer.failures >= 10
-                or not too_shallow(problem, last)
-            ):
+            if not (ran_out and scorer.failures < 10 and too_shallow(problem, last)):
                 break
-            scorer = Scorer(problem, null, CRITERIA[scorer.column])
         return Trace(stops, np.array(scores), last, scorer.winner)
 
-# %% ../../nbs/3_lasso/07_task.ipynb #94122f18
+# %% ../../nbs/3_lasso/07_task.ipynb #2d1e467d
 def _pilot(task: Task) -> Floats:
     """The size of each candidate's coefficient, on the penalty's scale, in the lasso fit that has the lowest BIC."""
     trace = replace(task, adaptive=False, lambdas=None).trace(scored=False)
-    bic = [
-        stop.deviance
-        + np.count_nonzero(stop.x[trace.last.working.objective.d :]) * np.log(len(task.design.y))
-        for stop in trace.stops
-    ]
-    working, candidates = trace.last.working, task.candidates
+    working, candidates, log_n = trace.last.working, task.candidates, np.log(len(task.design.y))
+    bic = [stop.deviance + np.count_nonzero(stop.x[working.objective.d :]) * log_n for stop in trace.stops]
     beta = np.zeros(len(candidates.names))
     beta[working.columns] = working_coefficients(trace)[np.argmin(bic)]
     unit = np.where((np.diff(candidates.starts) > 1) | np.isinf(candidates.weight), 1, candidates.weight)
@@ -145,7 +132,7 @@ def _read_lambdas(lambdas: Any) -> Floats | None:
         raise ValueError(f"lambdas must be a list of finite numbers that are 0 or more, not {lambdas!r}.")
     return np.unique(values.astype(float))[::-1]
 
-# %% ../../nbs/3_lasso/07_task.ipynb #68954b74
+# %% ../../nbs/3_lasso/07_task.ipynb #f0245e53
 def read_task(
     formula: str,
     data: pd.DataFrame,
@@ -178,6 +165,8 @@ def read_task(
         isinstance(max_selected, int | float | np.number) and max_selected >= 0
     ):
         raise ValueError(f"max_selected must be a number that is 0 or more, not {max_selected!r}.")
+    if standardize not in (True, False):
+        raise ValueError(f"standardize must be True or False, not {standardize!r}.")
     design, found = prepare(formula, data, candidates, family, weights, standardize)
     kind(design.y, design.weights).check(design.response)
     shrinkage = Shrinkage(

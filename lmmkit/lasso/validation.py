@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['resampling_units', 'cross_validate']
 
-# %% ../../nbs/3_lasso/08_validation.ipynb #7d81de4b
+# %% ../../nbs/3_lasso/08_validation.ipynb #445dc223
 from dataclasses import replace
 from functools import partial
 
@@ -13,9 +13,13 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import resample
+from .descent import null_state
 from .task import Task, working_coefficients
 from ..mixed.design import Design
 from ..mixed.estimates import marginal_deviance, user_parameters
+from ..mixed.fit import require_count
+from ..mixed.fitting import uncertain_rows, unseen_directions
+from ..mixed.model import whiten
 
 # %% ../../nbs/3_lasso/08_validation.ipynb #d80fc837
 def resampling_units(design: Design, group: str | None = None) -> tuple[Ints, str]:
@@ -32,35 +36,71 @@ def resampling_units(design: Design, group: str | None = None) -> tuple[Ints, st
     chosen = coarsest if group is None else design.groupings[names.index(group)]
     return chosen.codes, chosen.name
 
-# %% ../../nbs/3_lasso/08_validation.ipynb #092543d3
-def _held_out_deviance(task: Task, fold_of_row: Ints, fold: int, _: np.random.Generator) -> Floats:
-    """The deviance of one fold's rows at each λ, under the path of the other rows. NaN where that path has ended."""
-    assert task.lambdas is not None
-    held = np.flatnonzero(fold_of_row == fold)
-    train, design = task.take(np.flatnonzero(fold_of_row != fold)), task.design.take(held)
-    trace = train.trace(scored=False)
-    columns = train.candidates.columns(trace.last.working.columns, of=task.candidates.take(held))
-    deviance = np.full(len(task.lambdas), np.nan)
-    for k, (stop, screened) in enumerate(
-        zip(trace.stops, working_coefficients(trace) @ columns, strict=True)
-    ):
-        parameters = user_parameters(train.problem.model, stop.x, stop.basis, stop.u, stop.psi)
-        deviance[k] = marginal_deviance(
-            design, task.family, design.X @ parameters.beta + screened, parameters
-        )
-    return deviance
+# %% ../../nbs/3_lasso/08_validation.ipynb #dce945f5
+def _predictable(task: Task, train: Task, is_held: np.ndarray, separated: bool) -> Ints:
+    """The held-out rows whose fixed terms are determined by the training rows."""
+    X, seen, held = whiten(task.design.X)[0], np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    if separated:
+        null = null_state(train.problem)
+        seen = seen[uncertain_rows(null.working.objective, null.descent.point)]
+    return held[np.abs(X[held] @ unseen_directions(X, seen)).max(axis=1, initial=0) < 1e-4]
 
-# %% ../../nbs/3_lasso/08_validation.ipynb #6d312c86
+# %% ../../nbs/3_lasso/08_validation.ipynb #472ef3bc
+def _allowances(task: Task) -> list[Floats | float]:
+    """For each grouping factor, what to add to a fold's covariance before scoring new groups with it."""
+    few = [len(grouping.levels) < 10 for grouping in task.design.groupings]
+    if not any(few):
+        return [0.0] * len(few)
+    point = null_state(task.problem).descent.point
+    null = user_parameters(task.problem.model, point.x, point.basis, point.mode.u, point.psi)
+    return [S if needed else 0.0 for S, needed in zip(null.covariances, few, strict=True)]
+
+# %% ../../nbs/3_lasso/08_validation.ipynb #c1f37678
+def _held_out_deviance(
+    task: Task, allowances: list[Floats | float], fold_of_row: Ints, fold: int, _: np.random.Generator
+) -> tuple[Floats, int]:
+    """One fold's deviance at each λ, which is NaN where the other rows' path has ended, and the rows scored."""
+    assert task.lambdas is not None
+    train = task.take(np.flatnonzero(fold_of_row != fold))
+    if train.design.y.min() == train.design.y.max():
+        raise ValueError(
+            f"Outside one fold the response {task.design.response!r} is always {train.design.y[0]:g}, so there "
+            "is too little variation to cross-validate. Use criterion='ebic'."
+        )
+    train = replace(train, shrinkage=train.final_shrinkage, adaptive=False, max_selected=len(fold_of_row))
+    trace = train.trace(scored=False)
+    held = _predictable(task, train, fold_of_row == fold, separated=trace.stops[0].failure is not None)
+    deviance = np.full(len(task.lambdas), np.nan)
+    if not len(held):
+        return deviance, 0
+    design, model = task.design.take(held), train.problem.model
+    columns = train.candidates.columns(trace.last.working.columns, of=task.candidates.take(held))
+    screened = working_coefficients(trace) @ columns
+    for k, stop in enumerate(trace.stops):
+        fitted = user_parameters(model, stop.x, stop.basis, stop.u, stop.psi)
+        widened = tuple(S + extra for S, extra in zip(fitted.covariances, allowances, strict=True))
+        fixed = design.X @ fitted.beta + screened[k]
+        deviance[k] = marginal_deviance(design, task.family, fixed, fitted._replace(covariances=widened))
+    return deviance, len(held)
+
+# %% ../../nbs/3_lasso/08_validation.ipynb #8f7991b2
 def cross_validate(
     task: Task, lambdas: Floats, units: Ints, folds: int, seed: int | None, n_jobs: int | None
 ) -> tuple[Floats, Floats]:
     """The held-out deviance per row at each λ, and its standard error over the folds."""
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise ValueError(f"folds must be a whole number that is 2 or more, not {folds!r}.")
+    require_count(folds, "folds", 2)
+    if not isinstance(seed, np.random.Generator | None):
+        require_count(seed, "seed", 0)
     fold_of_row = (np.random.default_rng(seed).permutation(units.max() + 1) % folds)[units]
-    sizes = np.bincount(fold_of_row)
-    work = partial(_held_out_deviance, replace(task, lambdas=lambdas, max_selected=len(units)), fold_of_row)
-    per_row = np.array(resample(work, len(sizes), seed=seed, n_jobs=n_jobs, label="folds")) / sizes[:, None]
+    work = partial(_held_out_deviance, replace(task, lambdas=lambdas), _allowances(task), fold_of_row)
+    outcomes = resample(work, int(fold_of_row.max()) + 1, seed=seed, n_jobs=n_jobs, label="folds")
+    sizes = np.array([rows for _, rows in outcomes if rows])
+    if len(sizes) < 2:
+        raise ValueError(
+            f"The fixed terms of {task.design.formula!r} cannot be estimated without the held-out groups, so "
+            "those cannot be predicted. Drop a term that names the groups, or use criterion='ebic'."
+        )
+    per_row = np.array([deviance / rows for deviance, rows in outcomes if rows])
     per_row[np.isinf(per_row)] = np.nan
     mean = np.average(per_row, axis=0, weights=sizes)
     return mean, np.sqrt(np.average((per_row - mean) ** 2, axis=0, weights=sizes) / (len(sizes) - 1))

@@ -41,7 +41,7 @@ def spreads(design: Design, family: Family, parameters: Parameters) -> dict[str,
         named["sigma(Residual)"] = np.sqrt(family.dispersion(parameters.psi))
     return named
 
-# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #485c4c37
+# %% ../../nbs/2_mixed_models/17_bootstrap.ipynb #4dc91fe1
 def wald_spreads(design: Design, optimum: Optimum, level: float) -> pd.DataFrame:
     """Wald intervals for the `spreads`, on scales that have no bounds. One that is at its bound has none."""
     objective, family = optimum.objective, optimum.objective.model.family
@@ -55,9 +55,9 @@ def wald_spreads(design: Design, optimum: Optimum, level: float) -> pd.DataFrame
 
     with np.errstate(all="ignore"):
         centre = unbounded(optimum.point)
-        variance = delta_variance(optimum, unbounded) + family.gaussian * ~correlation / (
-            2 * objective.degrees
-        )
+        variance = delta_variance(optimum, unbounded)
+        if family.gaussian:
+            variance[~correlation] += 1 / (2 * objective.degrees)
         variance[(variance == 0) | ~np.isfinite(centre)] = np.nan
         ends = centre[:, None] + np.outer(
             np.sqrt(variance), special.ndtri([(1 - level) / 2, (1 + level) / 2])

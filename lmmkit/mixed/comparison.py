@@ -17,7 +17,7 @@ from .design import Grouping
 from .fit import Fit, fit_design
 from .model import whiten
 
-# %% ../../nbs/2_mixed_models/20_anova.ipynb #d90bbcad
+# %% ../../nbs/2_mixed_models/20_anova.ipynb #d446e00c
 def _spans(big: Floats, small: Floats) -> bool:
     """Whether every column of `small` is a combination of those of `big`."""
     big, small = whiten(big)[0], whiten(small)[0]
@@ -34,16 +34,12 @@ def _contains(big: Grouping, small: Grouping) -> bool:
 def nested(small: Fit, big: Fit) -> bool:
     """Whether the family, the fixed effects and the random effects of `small` are all within those of `big`."""
     a, b = small.design, big.design
-    family = small.family is big.family or (small.family.name, big.family.name) == (
-        "poisson",
-        "negative_binomial",
-    )
-    fixed = _spans(b.X, a.X) and (
-        np.allclose(a.offset, b.offset) or _spans(b.X, (a.offset - b.offset)[:, None])
-    )
-    return family and fixed and all(any(_contains(h, g) for h in b.groupings) for g in a.groupings)
+    gains_psi = (small.family.name, big.family.name) == ("poisson", "negative_binomial")
+    offset = np.allclose(a.offset, b.offset) or _spans(b.X, (a.offset - b.offset)[:, None])
+    random = all(any(_contains(h, g) for h in b.groupings) for g in a.groupings)
+    return (small.family is big.family or gains_psi) and _spans(b.X, a.X) and offset and random
 
-# %% ../../nbs/2_mixed_models/20_anova.ipynb #9b2574ca
+# %% ../../nbs/2_mixed_models/20_anova.ipynb #5422be3c
 def _differ_by_screening(*pair: Fit) -> bool:
     first, second = ({frozenset(block.term) for block in fit.design.recipe.fixed.blocks} for fit in pair)
     return any(fit.request.screening.touches(term) for fit in pair for term in first ^ second)
@@ -69,10 +65,8 @@ def _check_comparable(fits: tuple[Fit, ...]) -> None:
                 f"{a.formula!r} and {b.formula!r} differ in their response, weights or rows, so their likelihoods "
                 "cannot be compared. Fit both to the same response in the same table."
             )
-    if (
-        len(nodes := {fit.request.nagq for fit in fits if fit.design.groupings and not fit.family.gaussian})
-        > 1
-    ):
+    nodes = {fit.request.nagq for fit in fits if fit.design.groupings and not fit.family.gaussian}
+    if len(nodes) > 1:
         raise ValueError(
             f"The fits approximate the likelihood differently, with nagq in {sorted(nodes)}: use one value."
         )

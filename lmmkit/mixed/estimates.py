@@ -185,7 +185,7 @@ class Estimates(_Labelled):
             eta = average_mean(self.response, eta, variance) if averaged else self.response.mean(eta)
         return pd.Series(eta, data.index, name=self.design.response)
 
-# %% ../../nbs/2_mixed_models/14_estimates.ipynb #8df51612
+# %% ../../nbs/2_mixed_models/14_estimates.ipynb #98bf0492
 def marginal_deviance(design: Design, family: type[Family], fixed: Floats, parameters: Parameters) -> float:
     """−2 log L of a design's rows, with nothing fitted. `fixed` is their Xβ, and `parameters` gives the rest."""
     scale = parameters.psi if family.gaussian else 1.0
@@ -200,7 +200,7 @@ def marginal_deviance(design: Design, family: type[Family], fixed: Floats, param
     model = build_model(bare, family, keep_rows=True)
     theta = np.zeros(model.covariance.d)
     for e in model.effects:
-        theta[e.span] = 1 / (e.back**2).sum(axis=0)
+        theta[e.span] = 1 / (e.back**2).sum(axis=0)  # A unit variance, after the model has rescaled Z
     with np.errstate(all="ignore"):
         point = Laplace(model, model.X).evaluate(
             np.append(theta, [parameters.psi] * family.has_psi), np.eye(len(theta))

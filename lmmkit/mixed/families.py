@@ -130,7 +130,7 @@ class Gaussian(Family):
     def dispersion(self, psi: float) -> float:
         return psi
 
-# %% ../../nbs/2_mixed_models/04_families.ipynb #6b51f1d1
+# %% ../../nbs/2_mixed_models/04_families.ipynb #609374cf
 class Binomial(Family):
     """What the three binomial links share: y is a proportion, and the weights are the numbers of trials."""
 
@@ -149,10 +149,8 @@ class Binomial(Family):
         return rng.binomial(trials, mu) / trials
 
     def check(self, response: str) -> None:
-        y, how = (
-            self.y,
-            "Write cbind(successes, failures), or give proportions and pass the trials as weights.",
-        )
+        y = self.y
+        how = "Write cbind(successes, failures), or give proportions and pass the trials as weights."
         _refuse((y < 0) | (y > 1), y, response, f"a binomial response lies between 0 and 1. {how}")
         # A proportion that was saved with three or four digits still names one whole number of successes.
         successes = y * self.weights

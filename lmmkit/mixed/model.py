@@ -17,25 +17,24 @@ from .design import Design
 from .factor import Pattern, elimination_order
 from .families import Family
 
-# %% ../../nbs/2_mixed_models/07_model.ipynb #7322f30b
+# %% ../../nbs/2_mixed_models/07_model.ipynb #68fff9e6
 def whiten(M: Floats) -> tuple[Floats, Floats]:
     """Uncorrelated columns of unit mean square that span those of M, and the matrix T that makes them: MT."""
     n, k = M.shape
     if k == 0:
         return np.zeros((n, 0)), np.zeros((0, 0))
-    centring = np.eye(k)
-    if (
-        k > 1 and (M[:, 0] == 1).all()
-    ):  # Subtracting first is exact, where a mean of 1e9 would leave rounding noise.
-        means = np.concatenate([[0], M[0, 1:]])
-        M, centring[0] = M - means, centring[0] - means
+    shift = np.eye(k)
+    if k > 1 and (M[:, 0] == 1).all():
+        # Measure each column from its first value. That subtraction is exact, where QR's would leave noise.
+        first = np.concatenate([[0], M[0, 1:]])
+        M, shift[0] = M - first, shift[0] - first
     R = np.triu(lapack.dgeqrf(M)[0][:k])
     norms = np.sqrt((R * R).sum(axis=0))
     norms[norms == 0] = 1
     _, values, directions = np.linalg.svd(R / norms, full_matrices=False)
     kept = values > 1e-13
     T = directions[kept].T / values[kept] / norms[:, None] * np.sqrt(n)
-    return M @ T, centring @ T
+    return M @ T, shift @ T
 
 # %% ../../nbs/2_mixed_models/07_model.ipynb #e66ca7de
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def _columns(codes: list[Ints], effects: tuple[Effects, ...], shape: tuple[int, 
         columns[:, e.span] = e.places.start + k * code[:, None] + np.arange(k)
     return columns
 
-# %% ../../nbs/2_mixed_models/07_model.ipynb #2bf4ba31
+# %% ../../nbs/2_mixed_models/07_model.ipynb #25fd650a
 @kernel
 def _gram_schmidt(codes: Ints, levels: int, k: int, M: Floats) -> Floats:
     """Within each group, project the first k columns of M out of the later ones. Returns the groups' R factors."""
@@ -130,9 +129,9 @@ def compress(codes: Ints, k: int, M: Floats) -> tuple[Ints, Floats]:
     between = _gram_schmidt(codes, levels, k, M).reshape(levels * k, -1)
     rest = np.triu(lapack.dgeqrf(M[:, k:])[0][: M.shape[1] - k])
     within = np.hstack([np.zeros((len(rest), k)), rest])
-    return np.concatenate([np.arange(levels).repeat(k), np.zeros(len(rest), dtype=np.intp)]), np.vstack(
-        [between, within]
-    )
+    # The rows within have no part in Z, so they can belong to any group.
+    new_codes = np.concatenate([np.arange(levels).repeat(k), np.zeros(len(rest), dtype=np.intp)])
+    return new_codes, np.vstack([between, within])
 
 # %% ../../nbs/2_mixed_models/07_model.ipynb #2eac87fe
 def build_model(design: Design, family: type[Family], keep_rows: bool = False) -> Model:

@@ -21,7 +21,7 @@ def hermite_rule(nodes: int) -> tuple[Floats, Floats]:
     x, weights = np.polynomial.hermite_e.hermegauss(nodes)
     return x, np.log(weights / weights.sum()) + x**2 / 2
 
-# %% ../../nbs/2_mixed_models/15_quadrature.ipynb #747912b7
+# %% ../../nbs/2_mixed_models/15_quadrature.ipynb #c7b17894
 @dataclass(frozen=True)
 class Quadrature(Laplace):
     """The deviance of a model with one random effect per group, by adaptive Gauss–Hermite quadrature."""
@@ -29,20 +29,16 @@ class Quadrature(Laplace):
     nodes: int
 
     def _by_group(self, rows: Floats) -> Floats:
-        return np.bincount(self.model.pattern.columns[:, 0], rows, self.model.pattern.q).astype(
-            float, copy=False
-        )
+        """The sum of each group's rows."""
+        pattern = self.model.pattern
+        return np.bincount(pattern.columns[:, 0], rows, pattern.q).astype(float, copy=False)
 
     def evaluate(self, x: Floats, basis: Floats, near: Point | None = None) -> Point | None:
         point = super().evaluate(x, basis, near)
         if point is None:
             return None
-        family, mode, g, total = (
-            self.model.family,
-            point.mode,
-            self.model.pattern.columns[:, 0],
-            self._by_group,
-        )
+        family, mode = self.model.family, point.mode
+        g, total = self.model.pattern.columns[:, 0], self._by_group
         A = point.Z[:, 0] * np.sqrt(x[0])
         H = 1 + total(mode.w * A**2)
         if H.max() < 1 + 1e-8:  # Laplace is exact here, and equation 6 would divide by a vanished variance.
@@ -61,11 +57,11 @@ class Quadrature(Laplace):
 
         scores = np.where(p[:, g] > 0, p[:, g] * scores, 0)  # A far node may have overflowed.
         slopes = p * u - np.array([total(A * row) for row in scores])  # pₖ S′(uₖ)
-        leverage = ((1 - (slopes * shifts).sum(axis=0)) / H)[g] * A**2
+        leverage = ((1 - (slopes * shifts).sum(axis=0)) / H)[g] * A**2  # h of equation 4
         c = mode.dw * leverage
         Av = A * ((2 * slopes.sum(axis=0) + total(c * A)) / H)[g]
         pull = c - mode.w * Av
-        r = pull - 2 * scores.sum(axis=0)
+        r = pull - 2 * scores.sum(axis=0)  # equation 5
         along_A = (
             A @ (pull * mode.u[g] - 2 * (scores * u[:, g]).sum(axis=0)) + 2 * mode.w @ leverage + mode.s @ Av
         )

@@ -15,7 +15,7 @@ from ..common.basics import Floats
 from .factor import transposed_times
 from .laplace import Laplace, Point, chain_rule, over_levels
 
-# %% ../../nbs/2_mixed_models/13_reml.ipynb #ae6bc22d
+# %% ../../nbs/2_mixed_models/13_reml.ipynb #954da120
 @dataclass(frozen=True)
 class Restricted(Laplace):
     """The REML criterion of a Gaussian model."""
@@ -30,16 +30,16 @@ class Restricted(Laplace):
             return point
         w, factor, k = point.mode.w, point.mode.factor, self.X.shape[1]
         PX = np.array([w * (column - factor.solve(w * column)[1]) for column in self.X.T]).T
-        R, failed = lapack.dpotrf(self.X.T @ PX)
+        U, failed = lapack.dpotrf(self.X.T @ PX)
         if failed:
             return None
         # The flat prior is on the user's coefficients, and not on our whitened ones.
-        logdet = 2 * (np.log(R.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
+        logdet = 2 * (np.log(U.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
         slope, sums = point.slope.copy(), np.zeros_like(point.G)
-        whitened = np.ascontiguousarray(blas.dtrsm(1.0, R, PX, side=1))
+        whitened = np.ascontiguousarray(blas.dtrsm(1.0, U, PX, side=1))  # PXU⁻¹
         for t in transposed_times(model.pattern.columns, model.pattern.q, point.Z, whitened).T:
-            sums[:, -2] = sums[:, -1] = t
+            sums[:, -2] = sums[:, -1] = t  # With G = 0 and v = t, the kernel adds up t_a t_b.
             slope -= over_levels(model.layout, rows, cols, sums)
         gradient = np.concatenate([chain_rule(rows, cols, point.x, slope), point.gradient[self.d :]])
         deviance = point.deviance + logdet - k * np.log(2 * np.pi)

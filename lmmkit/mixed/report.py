@@ -64,7 +64,7 @@ def _facts(fit: Estimates, info: dict[str, Any]) -> list[str]:
         lines.append("Groups: " + ", ".join(f"{g.name} {len(g.levels)}" for g in design.groupings))
     return [*lines, f"Log-likelihood {fit.loglik:.2f}, AIC {info['aic']:.2f}, BIC {info['bic']:.2f}"]
 
-# %% ../../nbs/2_mixed_models/18_report.ipynb #4875bcfe
+# %% ../../nbs/2_mixed_models/18_report.ipynb #93105db3
 def _cautions(fit: Estimates, table: pd.DataFrame, info: dict[str, Any]) -> list[str]:
     notes = []
     if not fit.converged:
@@ -81,9 +81,10 @@ def _cautions(fit: Estimates, table: pd.DataFrame, info: dict[str, Any]) -> list
         )
     if fit.family.name == "poisson" and (spare := fit.nobs - len(fit.design.names)) > 0:
         misfit = (pearson_residuals(fit) ** 2).sum()
-        if misfit > max(1.5 * fit.design.weights.mean() * spare, special.chdtri(spare, 1e-3)):
+        ratio = misfit / (fit.design.weights.mean() * spare)
+        if ratio > 1.5 and misfit > special.chdtri(spare, 1e-3):
             notes.append(
-                f"The counts vary {misfit / spare:.1f} times as much as a Poisson model allows, so the standard "
+                f"The counts vary {ratio:.1f} times as much as a Poisson model allows, so the standard "
                 "errors are too small. Try family='negative_binomial'."
             )
     if info["screened"]:

@@ -19,9 +19,9 @@ from .curvature import hessian, information, variance_information
 from .estimates import Parameters, user_parameters
 from .laplace import Laplace, Point
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #364f7cf2
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #ed32ac35
 def covariance_root(H: Floats, floor: float = 1e-16) -> Floats:
-    """T with TTᵀ = 2H⁻¹. A direction whose relative curvature is below `floor` is given that much."""
+    """C with CCᵀ = 2H⁻¹. A direction whose relative curvature is below `floor` is given that much."""
     scale = np.sqrt(np.abs(H.diagonal())) + (H.diagonal() == 0)
     values, vectors = np.linalg.eigh(H / np.outer(scale, scale))
     return vectors * np.sqrt(2 / np.maximum(values, floor)) / scale[:, None]
@@ -39,7 +39,7 @@ def free_coordinates(objective: Laplace, point: Point) -> Ints:
     free = np.append(point.x[covariance.columns] > 0, point.x[covariance.d : objective.d] > 2e-8)
     return np.flatnonzero(free & (variance_information(objective, point).diagonal() > 0))
 
-# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #81644bec
+# %% ../../nbs/2_mixed_models/16_uncertainty.ipynb #ae0e79ef
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """An objective and its minimum, with the curvature there computed on first use."""
@@ -54,12 +54,12 @@ class Optimum:
 
     @cached_property
     def rough(self) -> Floats:
-        """The `conditional_root` T at the optimum."""
+        """The `conditional_root` C at the optimum."""
         return conditional_root(self.objective, self.point)
 
     @cached_property
     def hessian(self) -> Floats:
-        """The Hessian of the deviance in (θ, ψ, γ), where β = Tγ."""
+        """The Hessian of the deviance in (θ, ψ, γ), where β = Cγ."""
         objective = replace(self.objective, X=self.objective.X @ self.rough)
         gamma = np.linalg.solve(self.rough, self.point.x[objective.d :]).astype(float)
         with np.errstate(all="ignore"):
