@@ -12,7 +12,7 @@ BOOK = Path(__file__).parents[1] / "nbs"
 
 
 def worth_keeping(output):
-    """Sliders and progress bars are dead without their kernel, and compilation is no part of a chapter."""
+    """A slider is dead without its kernel, and compilation is no part of a chapter."""
     widget = "application/vnd.jupyter.widget-view+json" in output.get("data", {})
     return not widget and "compiling numerical kernels" not in output.get("text", "")
 
@@ -22,7 +22,7 @@ def store_outputs(path):
     with tempfile.TemporaryDirectory() as folder:
         options = {"record_timing": False, "coalesce_streams": True}
         client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options)
-        client.execute(env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        client.execute(env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "TQDM_DISABLE": "1"})
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = list(filter(worth_keeping, cell.outputs))

@@ -82,6 +82,7 @@ def test_each_equation_has_its_chapter_function_and_test():
 def test_the_reference_is_up_to_date():
     cells = nbformat.read(GUIDE / "reference.ipynb", 4).cells
     stored = " ".join(output.data["text/markdown"] for cell in cells for output in cell.get("outputs", []))
+    assert all((GUIDE / target).exists() for target, _ in links(stored))
     words = " ".join(re.findall(r"\w+", stored))
     for module in (lk, lk.datasets):
         for name in set(module.__all__) - {"datasets"}:
