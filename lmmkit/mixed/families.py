@@ -161,12 +161,14 @@ class Binomial(Family):
     def start(self) -> Floats:
         return special.logit((self.weights * self.y + 0.5) / (self.weights + 1))
 
-# %% ../../nbs/2_mixed_models/04_families.ipynb #d04e1967
+# %% ../../nbs/2_mixed_models/04_families.ipynb #e55d87b2
 @kernel
-def _logit_rows(y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds: Floats) -> Derivatives:
-    n = len(y)
-    loglik, s, w, dw = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
-    for i in range(n):
+def _logit_rows(
+    y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds: Floats, out: Floats
+) -> None:
+    # It fills `out`, because numba turns a Ctrl-C into a SystemError while it returns a tuple of arrays.
+    loglik, s, w, dw = out[0], out[1], out[2], out[3]
+    for i in range(len(y)):
         rare = odds[i] / (1 + odds[i])
         likely = 1.0 if eta[i] > 0 else 0.0
         sign = 2 * likely - 1
@@ -174,7 +176,6 @@ def _logit_rows(y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds
         s[i] = trials[i] * (y[i] - likely + sign * rare)
         w[i] = trials[i] * rare * (1 - rare)
         dw[i] = w[i] * sign * (2 * rare - 1)
-    return loglik, s, w, dw
 
 
 class Logit(Binomial):
@@ -187,7 +188,9 @@ class Logit(Binomial):
 
     def derivatives(self, eta: Floats, psi: float) -> Derivatives:
         odds = np.exp(-np.abs(eta))  # of the rarer outcome, so nothing overflows
-        return _logit_rows(self.y, self.weights, eta, odds, np.log1p(odds))
+        out = np.empty((4, len(eta)))
+        _logit_rows(self.y, self.weights, eta, odds, np.log1p(odds), out)
+        return out[0], out[1], out[2], out[3]
 
 # %% ../../nbs/2_mixed_models/04_families.ipynb #a83e0696
 def _mix(family: Binomial, success: Derivatives, failure: Derivatives) -> Derivatives:
