@@ -33,6 +33,9 @@ docs: $(VENV)/.dev  ## Build the site in _docs/
 	@command -v quarto >/dev/null || { echo "The site needs Quarto on the path: https://quarto.org"; exit 1; }
 	$(BIN)/nbdev-docs
 
+benchmark: $(VENV)/.dev  ## Time lmmkit beside its peers, and rewrite the Performance page
+	$(BIN)/python benchmarks/run.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 

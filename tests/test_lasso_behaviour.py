@@ -274,3 +274,37 @@ def test_trials_and_weights_give_the_path_of_the_repeated_rows(family):
     repeated = lk.glmm_lasso("k" + side, long.reset_index(drop=True), list(few), **options)
     assert short.table.n_selected.iloc[-1] > 1
     np.testing.assert_allclose(short.coefs, repeated.coefs, atol=1e-4)
+
+
+def test_rescaled_and_mirrored_copies_are_not_selected_beside_their_originals(path):
+    other = lk.glmm_lasso(FORMULA, DATA, X.assign(double=2 * X.x0 + 1, mirror=3 - X.x1))
+    assert other.selected == path.selected and not other.coefs[["double", "mirror"]].to_numpy().any()
+
+
+def test_the_criteria_count_overlapping_interactions_once():
+    data = DATA.assign(f=np.tile(list("abc"), 40), h=np.tile(list("uuvv"), 30))
+    data["y"] = X.x0 + 2 * (data.f == "a") * (1 + data.t) + 2 * (data.f == "b") * (data.h == "u")
+    path = lk.glmm_lasso("y ~ 1 + (1 | g)", data, "(f + h + t)^2")
+    assert len(path.selected) > 1 and path.table.bic[path.best] == pytest.approx(path.refit().bic, abs=1e-4)
+
+
+@pytest.mark.parametrize("formula", [FORMULA, "y ~ t"])
+def test_folds_do_not_depend_on_labels_or_order(formula):
+    renamed = DATA.assign(g=DATA.g.map("g{}".format)).sample(frac=1, random_state=0)
+    first, second = (
+        lk.glmm_lasso(formula, data, X, criterion="cv", max_selected=15) for data in (DATA, renamed)
+    )
+    np.testing.assert_allclose(first.table.cv, second.table.cv, rtol=1e-4)
+
+
+def test_a_noise_free_response_is_not_passed_over_in_silence():
+    with pytest.warns(lk.ConvergenceWarning, match="exact fit.*x1"):
+        lk.glmm_lasso("y ~ 1", DATA.assign(y=X.x0 - 0.5 * X.x1), X)
+
+
+def test_a_group_level_effect_is_not_passed_over_in_silence():
+    level = pd.Series(np.random.default_rng(5).normal(size=30)[DATA.g])
+    data, candidates = DATA.assign(y=DATA.y + 4 * level), X.assign(level=level)
+    with pytest.warns(UserWarning, match="level.*on their own"):
+        assert "level" not in lk.glmm_lasso(FORMULA, data, candidates).selected
+    assert lk.glmm_lasso(FORMULA, data, candidates[["level"]]).selected == ["level"]

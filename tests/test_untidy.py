@@ -86,6 +86,7 @@ HARMLESS = {
     "dates as groups": lambda d: d.assign(g=pd.Timestamp("2024-01-01") + pd.to_timedelta(d.g, "D")),
     "unused levels": lambda d: d.assign(g=pd.Categorical(d.g, range(-2, 20))),
     "shifted response": lambda d: d.assign(y=d.y + 1e9),
+    "both shifted": lambda d: d.assign(y=d.y + 1e9, t=d.t + 1e9),
     "shifted columns": lambda d: d.assign(t=d.t + 1e9, **{"7SK": d["7SK"] + 1e9}),
 }
 

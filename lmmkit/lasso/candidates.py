@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Candidates', 'prepare']
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #d62645e5
+# %% ../../nbs/3_lasso/01_candidates.ipynb #29912d0b
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ from lmmkit.lasso.offer import (
 )
 from .wide import Table, Wide
 from ..mixed.design import Design, build_design, independent_columns
-from ..mixed.formula import columns_of, label, parse, quote
+from ..mixed.formula import columns_of, parse, quote, term_label
 from ..mixed.terms import Encoder, encode_terms
 
 # %% ../../nbs/3_lasso/01_candidates.ipynb #0d3f797f
@@ -174,7 +174,7 @@ def _warn_of_row_numbers(found: Candidates, n_rows: int) -> None:
                 f"{x[1]:.0f}, …). To leave it out, write '. - {quote(name)}'."
             )
 
-# %% ../../nbs/3_lasso/01_candidates.ipynb #53cdba45
+# %% ../../nbs/3_lasso/01_candidates.ipynb #bed6b4db
 def _assemble(offer: Offer, table: Table, model: _Model, centred: bool, standardize: bool) -> Candidates:
     """Code the factors and the computed terms, and give their columns a part of the table to themselves."""
     every = np.array_equal(offer.chosen, np.arange(len(offer.labels)))
@@ -184,7 +184,7 @@ def _assemble(offer: Offer, table: Table, model: _Model, centred: bool, standard
     blocks += [encode_terms(intercept + ":".join(term), model.data, model.rows) for term in offer.computed]
     if not blocks:
         return Candidates(table, np.arange(len(terms) + 1), centred, standardize, terms, terms, {}, model)
-    terms = pd.Index([*terms, *(":".join(map(label, term)) for term in offer.computed)])
+    terms = pd.Index([*terms, *(term_label(term) for term in offer.computed)])
     position = np.append(table.position, np.full(len(offer.computed), -1))
     encoders = {term: encoder for term, (_, encoder) in zip(terms[position < 0], blocks, strict=True)}
     width = np.ones(len(terms), np.intp)

@@ -6,7 +6,7 @@
 __all__ = ['Problem', 'pose', 'WorkingSet', 'enlarge', 'thresholds', 'State', 'null_state', 'in_standard_errors', 'solve',
            'one_at_a_time']
 
-# %% ../../nbs/3_lasso/04_descent.ipynb #6925562f
+# %% ../../nbs/3_lasso/04_descent.ipynb #8933d019
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..mixed.fitting import maximise_likelihood
 from ..mixed.laplace import Laplace, Point
 from ..mixed.model import Model
 from ..mixed.optimiser import BlockRule, Descent, Penalty, all_at_once, minimise, walls
-from ..mixed.quadratic import LEVEL
+from ..mixed.quadratic import LEVEL, RIDGE
 
 # %% ../../nbs/3_lasso/04_descent.ipynb #5b546953
 class Problem(NamedTuple):
@@ -36,7 +36,7 @@ def pose(model: Model, candidates: Candidates, shrinkage: Shrinkage, spread: flo
     levels = unit[:, LEVEL][(unit[:, LEVEL] > 0) & (unit[:, LEVEL] < np.inf)]
     return Problem(model, candidates, unit, float(np.exp(np.log(levels).mean())) if len(levels) else 1.0)
 
-# %% ../../nbs/3_lasso/04_descent.ipynb #f71090f7
+# %% ../../nbs/3_lasso/04_descent.ipynb #5cfe5754
 class WorkingSet(NamedTuple):
     """The candidates that are allowed to move, in the order in which they joined, and the objective over them."""
 
@@ -44,6 +44,28 @@ class WorkingSet(NamedTuple):
     columns: Ints
     objective: Laplace
     penalty: Penalty  # at λ = 1
+
+
+def _price_out_copies(X: Floats, penalty: Penalty, count: int) -> None:
+    """Double the level of each of the last `count` terms that only repeats an earlier one, at the same price."""
+    first = (
+        len(X.T) - penalty.starts[-1] + penalty.starts
+    )  # Each term's first column of X; negative for θ and ψ.
+    added = X[:, first[-1 - count] :]
+    alike = np.abs(added.T @ X) > (1 - 1e-12) * np.einsum("ij,ij->j", added, added)[:, None]
+    if np.count_nonzero(alike) > len(alike):
+        single = {int(first[t]): int(t) for t in np.flatnonzero(np.diff(first) == 1)}
+        for j, earlier in np.argwhere(np.tril(alike, first[-1 - count] - 1)).tolist():
+            pair = [single.get(column, -1) for column in (j + int(first[-1 - count]), earlier)]
+            copy, original = penalty.terms[pair]
+            same_size = np.isclose(np.linalg.norm(added[:, j]), np.linalg.norm(X[:, earlier]), rtol=1e-9)
+            if (
+                min(pair) >= 0
+                and same_size
+                and not copy[RIDGE]
+                and np.allclose(copy, original, rtol=1e-9, atol=0)
+            ):
+                penalty.terms[pair[0], LEVEL] *= 2
 
 
 def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> tuple[WorkingSet, Point]:
@@ -58,6 +80,7 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
         np.concatenate([penalty.starts, len(point.x) + ends]),
         np.concatenate([penalty.terms, problem.unit[new]]),
     )
+    _price_out_copies(objective.X, penalty, len(new))
     larger = WorkingSet(
         np.concatenate([working.terms, new]), np.concatenate([working.columns, columns]), objective, penalty
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['constant_coefficients', 'PenalisedFit', 'LassoPath']
 
-# %% ../../nbs/3_lasso/09_result.ipynb #df12d255
+# %% ../../nbs/3_lasso/09_result.ipynb #09f59ca4
 import operator
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ from .candidates import Candidates
 from .path import Stop
 from ..mixed.design import Design
 from ..mixed.estimates import Estimates, user_parameters
-from ..mixed.fit import Fit, fit_formula, term_label
-from ..mixed.formula import parse
+from ..mixed.fit import Fit, fit_formula
+from ..mixed.formula import parse, term_label
 from ..mixed.model import Model
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['screen', 'glmm_lasso']
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #94387e5f
+# %% ../../nbs/3_lasso/10_screening.ipynb #a21fce9f
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import lmmkit
-from ..common.basics import ConvergenceWarning, warn
+from ..common.basics import ConvergenceWarning, Ints, warn
 from .result import LassoPath
 from .selection import CRITERIA, choose
 from .task import Task, Trace, read_task, working_coefficients
@@ -55,7 +55,7 @@ def _info(task: Task, seed: int | None) -> dict[str, Any]:
         "seed": seed,
     }
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #e009aded
+# %% ../../nbs/3_lasso/10_screening.ipynb #d1b5b469
 def _pearson_ratio(task: Task, point: Point) -> float:
     """Pearson's statistic per residual degree of freedom. A row with a tiny variance is not allowed to dominate it."""
     weights = task.design.weights
@@ -63,6 +63,24 @@ def _pearson_ratio(task: Task, point: Point) -> float:
         (point.mode.s**2 / np.maximum(point.mode.w, 0.1 * weights)).sum()
         / max(weights.sum() - len(point.x), 1)
     )
+
+# %% ../../nbs/3_lasso/10_screening.ipynb #7e835825
+def _absorbed(task: Task, point: Point, support: Ints) -> list[Any]:
+    """For each grouping factor, a group-level candidate that was left out although a score test would take it."""
+    found, mode = task.candidates, point.mode
+    names: list[Any] = []
+    single = (np.diff(found.starts) == 1) & (found.weight < np.inf) & (task.shrinkage.factor < np.inf)
+    single[support] = False
+    price = np.log(len(mode.s) * len(single) ** 2) * (point.dispersion if task.family.gaussian else 1)
+    for codes in (g.codes for g in task.design.groupings if single.any() and len(g.levels) < len(mode.s)):
+        sizes = np.bincount(codes)
+        pull = np.abs(found.correlate((np.bincount(codes, mode.s) / sizes)[codes]))[found.starts[:-1]]
+        term = int(np.where(single, pull, -1).argmax())
+        x = found.columns(found.span([term]))[0]
+        if (np.bincount(codes, x) / sizes)[codes].var() > 0.9 * x.var():
+            variance = x @ (mode.w * (x - mode.factor.solve(mode.w * x)[1]))
+            names += found.terms[[term]].tolist() if (x @ mode.s) ** 2 > price * variance else []
+    return names
 
 
 def screen(
@@ -77,6 +95,8 @@ def screen(
         info |= {"folds": min(folds, int(units.max()) + 1), "held_out": unit_name}
     best = choose(table[task.criterion], trace.stops, task.limit)
     info |= {"lambda": trace.stops[best].lam, "n_selected": len(trace.stops[best].support)}
+    if trace.winner:
+        info["absorbed"] = _absorbed(task, trace.winner.descent.point, trace.stops[best].support)
     if trace.winner and task.family.name == "poisson":
         info["pearson_ratio"] = _pearson_ratio(task, trace.winner.descent.point)
     found, working = task.candidates, trace.last.working
@@ -96,13 +116,13 @@ def screen(
         info,
     )
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #138d1eed
+# %% ../../nbs/3_lasso/10_screening.ipynb #36cf922d
 def _blocked_by_separation(path: LassoPath) -> list[Any]:
     """The candidates that come next after the chosen ones, if they lost only because their refit has no optimum."""
     chosen = set(path.stops[path.best].support)
     for stop, score in zip(path.stops[path.best :], path.table["ebic"].to_numpy()[path.best :], strict=True):
         if added := list(set(stop.support) - chosen):
-            lost = score == np.inf and path.info["criterion"] != "cv" and not path.model.family.gaussian
+            lost = score == np.inf and path.info["criterion"] != "cv"
             return path.kept.terms[np.isin(path.kept_terms, added)][:5].tolist() if lost else []
     return []
 
@@ -119,7 +139,7 @@ def _is_overdispersed(task: Task, path: LassoPath) -> bool:
     )
     return bool(rival < poisson - 10)
 
-# %% ../../nbs/3_lasso/10_screening.ipynb #5b12cdb2
+# %% ../../nbs/3_lasso/10_screening.ipynb #a9cd6960
 def glmm_lasso(
     formula: str,
     data: pd.DataFrame,
@@ -182,10 +202,16 @@ def glmm_lasso(
         where = f"at {len(failed)} of {len(path)} values of λ, from {failed[0].lam:.4g} down"
         warn(f"The path did not converge {where}: {failed[0].failure}", ConvergenceWarning)
     elif blocked := _blocked_by_separation(path):
+        cause = "An exact fit" if task.family.gaussian else "Separation"
         warn(
-            f"Separation: with {blocked} added to the selection, some responses are predicted perfectly and the refit "
-            "has no optimum. That model was not chosen, although it fits better.",
+            f"{cause}: with {blocked} added to the selection, responses are predicted perfectly and the refit has no "
+            "optimum. That model was not chosen, although it fits better. criterion='cv' needs no refit.",
             ConvergenceWarning,
+        )
+    if absorbed := path.info.get("absorbed"):
+        warn(
+            f"{absorbed} was not selected, but differs between groups much as the response does. The random effects "
+            "hide such candidates: screen the group-level ones on their own, and put those found in the formula."
         )
     if family == "poisson" and _is_overdispersed(task, path):
         warn(

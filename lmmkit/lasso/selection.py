@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['CRITERIA', 'criteria', 'Refit', 'refit_support', 'Scorer', 'choose']
 
-# %% ../../nbs/3_lasso/06_selection.ipynb #57ec043a
+# %% ../../nbs/3_lasso/06_selection.ipynb #b8217799
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import betaln
 
 from ..common.basics import Floats
@@ -19,14 +20,14 @@ from ..mixed.fitting import separating_directions
 from ..mixed.laplace import Laplace
 from ..mixed.optimiser import Descent, minimise, walls
 
-# %% ../../nbs/3_lasso/06_selection.ipynb #6a67bf4a
+# %% ../../nbs/3_lasso/06_selection.ipynb #da859f31
 CRITERIA = ("ebic", "bic", "aic")
 
 
 def criteria(deviance: float, parameters: int, selected: int, n: int, p: int) -> tuple[float, float, float]:
     """The extended BIC, the BIC and the AIC of a model with `selected` of p candidates."""
-    k = min(selected, p / 2)
-    log_choices = -np.log1p(p) - betaln(k + 1, p - k + 1)
+    m = min(selected, p / 2)
+    log_choices = -np.log1p(p) - betaln(m + 1, p - m + 1)
     bic = deviance + parameters * np.log(n)
     return bic + 2 * log_choices, bic, deviance + 2 * parameters
 
@@ -59,7 +60,7 @@ def refit_support(state: State, last: Refit | None = None) -> Refit:
         minimise(objective, objective.moved(point, beta), walls(objective), 1e-6, curvature),
     )
 
-# %% ../../nbs/3_lasso/06_selection.ipynb #a7eac92c
+# %% ../../nbs/3_lasso/06_selection.ipynb #3de2a90a
 class Scorer:
     """Scores the supports along a path, until ten in a row have failed to improve on the best by `criterion`."""
 
@@ -81,10 +82,12 @@ class Scorer:
             _, objective, descent = refit = refit_support(state, self.last)
             model, point = objective.model, descent.point
             sound = descent.converged and separating_directions(objective, point).shape[1] <= self.inborn
-            size = len(point.x) + model.family.gaussian
-            self.known[key] = criteria(
-                point.deviance if sound else np.inf, size, len(stop.support), model.n, self.p
-            )
+            # A mirrored copy of a column, or a main effect inside an interaction, is no new parameter.
+            X = objective.X
+            rank = lapack.dpstrf(X.T @ X, tol=1e-12 * model.n)[2] if X.size else 0
+            size = objective.d + rank + model.family.gaussian
+            selected = min(len(stop.support), rank - model.X.shape[1])
+            self.known[key] = criteria(point.deviance if sound else np.inf, size, selected, model.n, self.p)
             value, self.last = self.known[key][self.column], refit if sound else None
             self.winner = refit if value < self.best else self.winner
             self.best, self.failures = (value, 0) if value < self.best else (self.best, self.failures + 1)

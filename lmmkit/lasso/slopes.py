@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['select_random_slopes']
 
-# %% ../../nbs/3_lasso/13_slopes.ipynb #6e6a1f95
+# %% ../../nbs/3_lasso/13_slopes.ipynb #ce7511b3
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,15 +17,15 @@ from ..common.basics import ConvergenceWarning, warn
 from ..common.tables import require_columns
 from .stability import check_number
 from ..mixed.fit import Fit
-from ..mixed.formula import columns_of, label, parse, quote
+from ..mixed.formula import columns_of, label, parse, quote, term_label
 
-# %% ../../nbs/3_lasso/13_slopes.ipynb #c5e9ba9c
+# %% ../../nbs/3_lasso/13_slopes.ipynb #6dcf0e32
 def _eligible(fit: Fit, group: tuple[str, ...]) -> dict[str, str]:
     """The fixed terms that could get a slope: each one's name, and its spelling in a formula."""
     design, data = fit.design, fit.request.data
     bars = [bar for bar in parse(design.formula).side.bars if set(bar.group) == set(group)]
     taken = {variable for bar in bars for term in bar.terms if len(term) == 1 for variable in term}
-    known, factor = {g.name: g.codes for g in design.groupings}, ":".join(map(label, group))
+    known, factor = {g.name: g.codes for g in design.groupings}, term_label(group)
     codes = known[factor] if factor in known else pd.factorize(data[factor].iloc[design.rows])[0]
     if codes.min() < 0:
         row = design.index[codes.argmin()]

@@ -6,7 +6,7 @@
 __all__ = ['entrants_allowed', 'roles', 'ordered_units', 'halves', 'barren', 'first_entrants', 'check_number', 'resampling_info',
            'Resampled', 'StabilitySelection', 'stability_selection']
 
-# %% ../../nbs/3_lasso/11_stability.ipynb #315e27b9
+# %% ../../nbs/3_lasso/11_stability.ipynb #f0ef7ef0
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from ..common.plots import axes, literal
 from ..common.resampling import resample
 from ..common.summary import Summary
 from .task import Task, read_task, working_coefficients
-from .validation import resampling_units
+from .validation import renumbered, resampling_units
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,21 +38,16 @@ def roles(task: Task) -> tuple[Ints, Ints]:
     factor = np.where(task.candidates.weight < np.inf, task.shrinkage.factor, np.inf)
     return np.flatnonzero((factor > 0) & (factor < np.inf)), np.flatnonzero(factor == 0)
 
-# %% ../../nbs/3_lasso/11_stability.ipynb #d02f39c3
+# %% ../../nbs/3_lasso/11_stability.ipynb #c8ed06b5
 def ordered_units(task: Task, group: str | None) -> tuple[Ints, str]:
     """Each row's unit, numbered without regard to the rows' order or the labels, and the units' name."""
-    (units, name), found, n = resampling_units(task.design, group), task.candidates, len(task.design.y)
+    (units, name), n = resampling_units(task.design, group), len(task.design.y)
     if (count := int(units.max()) + 1) < 4:
         remedy = "Pass group= to name a finer factor, or make this one a fixed term."
         raise ValueError(
             f"Halving needs at least 4 units, but there are {count} ({name}). " + remedy * (count < n)
         )
-    usable, squares = np.flatnonzero(found.weight < np.inf), np.zeros(n)
-    for terms in np.array_split(usable, 1 + n * len(usable) // 2**20):
-        squares += (found.columns(found.span(terms)) ** 2).sum(axis=0)
-    key = np.bincount(units, squares)
-    ties = np.zeros(count) if task.design.groupings else task.design.y
-    return np.lexsort(np.array([ties, np.round(key / (key.max() or 1), 9)])).argsort()[units], name
+    return renumbered(task, units), name
 
 # %% ../../nbs/3_lasso/11_stability.ipynb #74be0925
 def halves(task: Task, units: Ints, whole: bool, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -230,7 +225,7 @@ def _curves(kept: list[Ints], terms: pd.Index) -> pd.DataFrame:
         shares[:, order], pd.RangeIndex(1, len(shares) + 1, name="entrants"), terms[seen[order]]
     )
 
-# %% ../../nbs/3_lasso/11_stability.ipynb #c142b432
+# %% ../../nbs/3_lasso/11_stability.ipynb #38185479
 def stability_selection(
     formula: str,
     data: pd.DataFrame,
@@ -283,5 +278,7 @@ def stability_selection(
             f"{info['n_failed']} of {n_resamples} halves failed, and count with the entrants that they had"
         )
         warn(f"{count}. The commonest cause: {next(iter(info['failures']))}", ConvergenceWarning)
+    if not selected and 0 < q < 3:
+        warn(f"With {len(competing)} candidates only {q} may enter, and real ones compete. Use multi_split.")
     series = pd.Series(probability, terms, name="probability")
     return StabilitySelection(selected, task.candidates.aliases, info, series, curves)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Grouping', 'independent_columns', 'NewRows', 'Design', 'build_design']
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #65ad4578
+# %% ../../nbs/2_mixed_models/03_design.ipynb #d6ab5abb
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from ..common.basics import Floats, Ints, warn
 from ..common.tables import Labels, as_numbers, level_texts, match_rows, recode, require_columns
-from .formula import Bar, Formula, Term, columns_of, label, parse
+from .formula import Bar, Formula, Term, columns_of, label, parse, term_label
 from .terms import Encoder, learn
 from .variables import Factor, Reader, checked
 
@@ -105,7 +105,7 @@ def _full_rank(
         return X.take(kept, axis=1), encoder.select(kept)
     return X, encoder
 
-# %% ../../nbs/2_mixed_models/03_design.ipynb #d326c91d
+# %% ../../nbs/2_mixed_models/03_design.ipynb #23d6f491
 def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[Grouping, list[Encoder]]:
     """All the terms on one factor, and the encoders of their columns."""
     columns, encoders, blocks = [], [], []
@@ -124,7 +124,7 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
         raise ValueError(f"The slopes in {bars[0]} are zero in every row: remove the term.")
     repeats = [names[:j].count(name) for j, name in enumerate(names)]
     names = [f"{name}.{k}" if k else name for name, k in zip(names, repeats, strict=True)]
-    groups, name = _groups(bars[0].group, reader, rows), ":".join(map(label, bars[0].group))
+    groups, name = _groups(bars[0].group, reader, rows), term_label(bars[0].group)
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
     return Grouping(name, groups.levels, groups.codes, Z, tuple(names), tuple(map(len, blocks))), encoders
 

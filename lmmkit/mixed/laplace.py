@@ -66,20 +66,18 @@ def find_mode(
             return Mode(u, eta, misfit, s, w, dw, factor)
     return None
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #516d38a5
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #5b90929c
 #: A vanished variance keeps this much, so that we can divide by its root. It changes no digit of H.
 FLOOR = 1e-40
 
 
 @kernel
-def _scaled(Z: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """The diagonal of Λ, and A = ZΛ."""
-    sd, A = np.empty(Z.shape[1]), np.empty(Z.shape)
+def _scale(Z: Floats, variances: Floats, sd: Floats, A: Floats) -> None:
+    """Fill `sd` with the diagonal of Λ, and A with ZΛ."""
     for a in range(len(sd)):
         sd[a] = np.sqrt(max(variances[a], FLOOR))
         for i in range(len(Z)):
             A[i, a] = Z[i, a] * sd[a]
-    return sd, A
 
 
 @kernel
@@ -150,7 +148,7 @@ class Point(NamedTuple):
     slope: Floats  # Γ
     psi_information: float
 
-# %% ../../nbs/2_mixed_models/08_laplace.ipynb #4f959b02
+# %% ../../nbs/2_mixed_models/08_laplace.ipynb #054b1dfb
 @dataclass(frozen=True)
 class Laplace:
     """The Laplace deviance of a model whose fixed-effects columns are X."""
@@ -176,7 +174,8 @@ class Laplace:
             x[covariance.K : covariance.d] = 0
             Z = Z @ basis
         psi = x[covariance.d] if family.has_psi else 1.0
-        sd, A = _scaled(Z, x)
+        sd, A = np.empty(Z.shape[1]), np.empty(Z.shape)
+        _scale(Z, x, sd, A)
         eta = near.mode.eta if near else family.start()
         s, w = (
             (near.mode.s, near.mode.w) if near and not family.has_psi else family.derivatives(eta, psi)[1:3]
@@ -195,8 +194,8 @@ class Laplace:
             deviance += mode.misfit
             leverage = _leverages(factor.A, spread)
             c = mode.dw * leverage
-            Av = factor.solve(c)[1]
-            pull = c - w * Av - s
+            Av = factor.solve(c)[1]  # AH⁻¹Aᵀc
+            pull = c - w * Av - s  # e − s
             r = pull - s
         G = _by_level(model.pattern.columns, model.pattern.q, Z, sd, spread, w, s, pull)
         slope = over_levels(model.layout, covariance.rows, covariance.columns, G)

@@ -17,7 +17,7 @@ from .design import Design
 from .factor import Pattern, elimination_order
 from .families import Family
 
-# %% ../../nbs/2_mixed_models/07_model.ipynb #68fff9e6
+# %% ../../nbs/2_mixed_models/07_model.ipynb #8233f735
 def whiten(M: Floats) -> tuple[Floats, Floats]:
     """Uncorrelated columns of unit mean square that span those of M, and the matrix T that makes them: MT."""
     n, k = M.shape
@@ -33,7 +33,9 @@ def whiten(M: Floats) -> tuple[Floats, Floats]:
     norms[norms == 0] = 1
     _, values, directions = np.linalg.svd(R / norms, full_matrices=False)
     kept = values > 1e-13
-    T = directions[kept].T / values[kept] / norms[:, None] * np.sqrt(n)
+    # R⁻¹ keeps the intercept a column of its own, so that a huge one cannot leak into the other coefficients.
+    T = lapack.dtrtri(R)[0] if kept.sum() == k else directions[kept].T / values[kept] / norms[:, None]
+    T = T * np.sqrt(n)
     return M @ T, shift @ T
 
 # %% ../../nbs/2_mixed_models/07_model.ipynb #e66ca7de

@@ -41,7 +41,7 @@ def propose(point: Point, J: Floats, penalty: Penalty, block: range) -> tuple[Fl
     step = z - point.x
     return step, (float(g @ step) + penalty_change(*penalty, point.x, z)) / point.dispersion
 
-# %% ../../nbs/2_mixed_models/11_optimiser.ipynb #37a5d65a
+# %% ../../nbs/2_mixed_models/11_optimiser.ipynb #3aa22f4e
 def rounding(objective: Laplace, point: Point) -> float:
     """A generous bound on the error in a computed deviance."""
     model, mode = objective.model, point.mode
@@ -60,6 +60,7 @@ def armijo(
             change = (
                 new.deviance - point.deviance + penalty_change(*penalty, point.x, new.x) / point.dispersion
             )
+            # The first test only saves computing the rounding error.
             if change <= 0.1 * promise or change <= 0.1 * promise + rounding(objective, point):
                 return new
         step /= 2

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_COLUMNS', 'contrasts', 'Block', 'row_kronecker', 'Encoder', 'learn', 'encode_terms']
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #6c232971
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #fbc967d8
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..common.basics import Floats, Ints
 from ..common.tables import recode
-from .formula import Term, columns_of, label, parse_side
+from .formula import Term, columns_of, label, parse_side, term_label
 from .variables import Factor, Reader, checked
 
 # %% ../../nbs/2_mixed_models/02_terms.ipynb #c710c599
@@ -97,7 +97,7 @@ def row_kronecker(a: Floats, b: Floats) -> Floats:
     """Equation 2, for all rows."""
     return (b[:, :, None] * a[:, None, :]).reshape(len(a), a.shape[1] * b.shape[1])
 
-# %% ../../nbs/2_mixed_models/02_terms.ipynb #38f5bf5d
+# %% ../../nbs/2_mixed_models/02_terms.ipynb #1fa34a3b
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """How a right-hand side became columns. `kept` marks the blocks' columns that are in use."""
@@ -118,7 +118,7 @@ class Encoder:
     @property
     def terms(self) -> tuple[str, ...]:
         """The name of each column's term."""
-        return tuple(":".join(map(label, block.term)) or "Intercept" for block, _ in self._in_use())
+        return tuple(term_label(block.term) or "Intercept" for block, _ in self._in_use())
 
     @property
     def variables(self) -> tuple[str, ...]:
