@@ -1,5 +1,7 @@
 """`glmm_lasso`, with its groups and its choice of λ, beside glmnet's path, which has neither."""
 
+import warnings
+
 import numpy as np
 from problems import screening
 from tools import Row, in_r, row, seconds
@@ -21,7 +23,10 @@ def compare(family: str, n: int, p: int, groups: int, limit: int, target: float)
     theirs = in_r("glmnet", data, X, family=family, p=p, dfmax=limit)
     ours = seconds(lambda: lk.glmm_lasso(formula, data, X, family=family, max_selected=limit).selected)
     # Without its groups our model is glmnet's, whose λ is ours over 2n.
-    plain = lk.glmm_lasso("y ~ 1", data, X, family=family, lambdas=[2 * n * theirs["lambda"]])
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # The counts are overdispersed once their groups are ignored.
+        plain = lk.glmm_lasso("y ~ 1", data, X, family=family, lambdas=[2 * n * theirs["lambda"]])
     np.testing.assert_allclose(plain[0].coef[1:], theirs["coef"], atol=1e-4)
     return row(
         f"Path and selection, {family}, {n:,} × {p:,}, to {limit}", "glmnet", theirs["seconds"], ours, target
