@@ -61,7 +61,9 @@ CALLS = {
     "anova": compared,
     "predict": predicted,
     "cv": lambda data: lk.glmm_lasso(BASE, data, GENES, criterion="cv", folds=16, lambdas=[9]).table["cv"],
-    "stability": lambda data: lk.stability_selection(BASE, data, GENES, n_resamples=4).probability,
+    "stability": lambda data: (
+        lk.stability_selection(BASE, data, GENES, n_resamples=4, expected_false=2).probability
+    ),
     "multi_split": lambda data: np.log(lk.multi_split(BASE, data, GENES, n_splits=3).p_values),
     "slopes": sloped,
     "estimator": estimated,
@@ -257,3 +259,8 @@ def test_a_formula_calls_only_its_own_functions_and_a_name_calls_none(term, tmp_
         lk.lmer(f"{BASE} + {term}", CLEAN)
     named = CLEAN.rename(columns={"7SK": term})
     assert term in lk.glmm_lasso(BASE, named, ".").refit().coef and not any(tmp_path.iterdir())
+
+
+def test_stability_says_when_too_few_candidates_may_enter():
+    with pytest.warns(UserWarning, match="only 1 may enter"):
+        assert not lk.stability_selection(BASE, CLEAN, GENES, n_resamples=4).selected

@@ -14,7 +14,7 @@ from ..common.basics import Floats
 from ..linalg.kronecker import joint_basis
 from .sums import Sums
 
-# %% ../../nbs/4_motif_activity/03_likelihood.ipynb #166979a9
+# %% ../../nbs/4_motif_activity/03_likelihood.ipynb #7f74112c
 def large_eigh(A: Floats) -> tuple[Floats, Floats]:
     """`numpy.linalg.eigh`, which Ctrl-C can interrupt however large the matrix is."""
     if len(A) < 1500:
@@ -23,7 +23,10 @@ def large_eigh(A: Floats) -> tuple[Floats, Floats]:
 
     # Python sees no signal during a LAPACK call, but does while it waits for a thread.
     with ThreadPool(1) as pool:
-        return pool.apply(np.linalg.eigh, (A,))
+        result = pool.apply_async(np.linalg.eigh, (A,))
+        while not result.ready():  # An endless wait would miss a signal that came just before it began.
+            result.wait(0.1)
+        return result.get()
 
 # %% ../../nbs/4_motif_activity/03_likelihood.ipynb #a1a3a407
 @dataclass(frozen=True)
