@@ -99,16 +99,16 @@ except KeyboardInterrupt:
     assert answer == "interrupted\n"
 
 
-def load(loader):
-    try:
-        study = loader()
-    except lk.datasets.DownloadError as error:
-        pytest.skip(str(error))
+def load(loader, *files):
+    for name in files:  # The tests never download.
+        if not (lk.datasets.cache_folder() / name).exists():
+            pytest.skip(f"needs {name}; LMMKIT_DATA names its folder")
+    study = loader()
     return lk.motif_activity(study.expression, study.motifs)
 
 
 def test_yeast_cell_cycle():
-    fit = load(lk.datasets.yeast_cell_cycle)
+    fit = load(lk.datasets.yeast_cell_cycle, "yeast.RData")
     assert {"SWI5", "STE12", "NDD1", "MBP1", "ACE2", "SWI6"} <= set(
         fit.activity.std(axis=1).nlargest(8).index
     )
@@ -117,7 +117,7 @@ def test_yeast_cell_cycle():
 
 
 def test_human_tissues():
-    fit = load(lk.datasets.human_tissues)
+    fit = load(lk.datasets.human_tissues, "combine-expression.rda", "c3.tft.v7.1.symbols.gmt.RDS")
     expected = {
         "Liver": "HNF1",
         "Kidney": "HNF1",
