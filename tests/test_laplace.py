@@ -102,3 +102,11 @@ def test_the_unit_of_gaussian_weights_changes_nothing(unit):
     data = simulate(KINDS[0], 0).assign(y=lambda d: d.y + d.g % 3)
     plain, scaled = (lk.lmer("y ~ t + (1 | g)", data, weights=np.full(240, w)) for w in (1, unit))
     assert not scaled.singular and scaled.loglik == pytest.approx(plain.loglik)
+
+
+def test_the_covariance_of_the_fixed_effects_is_that_of_generalised_least_squares():
+    data = simulate(KINDS[0], 0).assign(y=lambda d: d.y + d.g % 3, t=lambda d: d.t + 2)
+    fit = lk.lmer("y ~ t + (1 | g)", data)
+    X, same = np.column_stack([np.ones(240), data.t]), np.equal.outer(*[data.g.to_numpy()] * 2)
+    V = fit.dispersion * np.eye(240) + fit.varcorr["g"].iloc[0, 0] * same
+    np.testing.assert_allclose(fit.vcov, np.linalg.inv(X.T @ np.linalg.solve(V, X)), rtol=1e-8)
