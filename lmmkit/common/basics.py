@@ -37,13 +37,14 @@ class _CompileNotice(event.Listener):
 
 event.register("numba:compile", _CompileNotice())
 
-# %% ../../nbs/7_common/01_basics.ipynb #4aa9a916
+# %% ../../nbs/7_common/01_basics.ipynb #c3244df5
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop over plain arrays on its first call."""
     options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
+    options |= {"forceinline": True, "_nrt": False}
     try:
         return cast(Function, numba.njit(function, cache=function.__module__ != "__main__", **options))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.

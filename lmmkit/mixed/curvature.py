@@ -14,15 +14,21 @@ from ..common.basics import Floats, Ints, kernel
 from ..linalg.woodbury import woodbury_gram
 from .laplace import Laplace, Point
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #b71482e4
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #ecd3825e
 @kernel
 def _fisher(
-    layout: Ints, rows: Ints, cols: Ints, x: Floats, G: Floats, slope: Floats, profile: float
-) -> Floats:
-    """Fisher's information for θ from the diagonal blocks of G, less the share that a profiled σ² takes."""
-    d = len(rows)
-    F, tau = np.zeros((d, d)), np.zeros(d)
-    for j in range(d):
+    layout: Ints,
+    rows: Ints,
+    cols: Ints,
+    x: Floats,
+    G: Floats,
+    slope: Floats,
+    profile: float,
+    tau: Floats,
+    F: Floats,
+) -> None:
+    """Fill F with the information for θ from the diagonal blocks of G, less the share that a profiled σ² takes."""
+    for j in range(len(rows)):
         a, b = rows[j], cols[j]
         scale = 1.0 if a == b else 2 * x[b]
         for e in range(layout[a, 0], layout[a, 1], layout[a, 2]):
@@ -39,7 +45,6 @@ def _fisher(
             F[j, k] = F[k, j] = total * scale * (0.5 if c == f else x[f]) - profile * tau[j] * tau[k]
         if a != b:
             F[j, j] += scale * max(slope[a], 0.0)
-    return F
 
 
 def variance_information(objective: Laplace, point: Point) -> Floats:
@@ -47,64 +52,53 @@ def variance_information(objective: Laplace, point: Point) -> Floats:
     model, covariance = objective.model, objective.model.covariance
     # With several factors F is too small, and taking the profile's whole share could leave it indefinite.
     rows = model.n * 1.0001 if len(model.effects) == 1 else max(model.n, 1.1 * model.pattern.q)
-    F = _fisher(
-        model.layout,
-        covariance.rows,
-        covariance.columns,
-        point.x,
-        point.G,
-        point.slope,
-        model.family.gaussian / rows,
-    )
+    profile, tau, F = model.family.gaussian / rows, np.zeros(covariance.d), np.zeros((objective.d,) * 2)
+    _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, tau, F)
     if model.family.has_psi:
-        F, inner = np.zeros((objective.d, objective.d)), F
-        F[:-1, :-1], F[-1, -1] = inner, point.psi_information
+        F[-1, -1] = point.psi_information
     return F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #b08aa16a
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #b48e3406
 def information(objective: Laplace, point: Point) -> Floats:
     """B, a positive semi-definite approximation to φ times the Hessian of the deviance."""
     B, d = np.zeros((len(point.x), len(point.x))), objective.d
     B[:d, :d] = variance_information(objective, point)
     # The Gaussian family's w is already φ times the true curvature.
-    root_w = np.sqrt(point.mode.w * (2 if objective.model.family.gaussian else 2 * point.dispersion))
+    scale = 2 if objective.model.family.gaussian else 2 * point.dispersion
+    root_w = np.sqrt(point.mode.w)
     M = objective.X * root_w[:, None]
-    B[d:, d:] = woodbury_gram(M.T @ M, point.mode.factor.half(M, np.sqrt(point.mode.w)).T)
+    B[d:, d:] = scale * woodbury_gram(M.T.dot(M), point.mode.factor.half(M, root_w).T)
     return B
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #2efaf806
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #44d4542f
 @kernel
-def broyden(J: Floats, B: Floats, step: Floats, change: Floats) -> None:
-    """Change J, as little as B's norm allows, so that step @ J equals the change in the gradient."""
-    m = len(step)
-    image, miss = np.zeros(m), change.copy()
-    size = expected = measured = 0.0
-    for j in range(m):
-        for k in range(m):
-            image[k] += step[j] * B[j, k]
-            miss[k] -= step[j] * J[j, k]
+def broyden(J: Floats, step: Floats, image: Floats, change: Floats) -> None:
+    """Change J as little as possible so that step @ J equals `change`, which is overwritten. `image` is B @ step."""
+    m, size, measured, surprise = len(step), 0.0, 0.0, 0.0
     for j in range(m):
         size += image[j] * step[j]
-        expected += (change[j] - miss[j]) * step[j]
         measured += change[j] * step[j]
+    for j in range(m):
+        for k in range(m):
+            change[k] -= step[j] * J[j, k]
+    for j in range(m):
+        surprise += change[j] * step[j]
+    expected = measured - surprise
     share = 1.0 if measured >= 0.2 * expected else 0.8 * expected / (expected - measured)
     for j in range(m if size > 0 else 0):
         weight = share * image[j] / size
         for k in range(m):
-            J[j, k] += weight * miss[k]
+            J[j, k] += weight * change[k]
 
 
 @kernel
-def inherit(B: Floats, old_B: Floats, old_J: Floats) -> Floats:
-    """B plus what Broyden's updates had added to `old_B`, whose coordinates are the first of B's."""
-    J, scale = B.copy(), np.zeros(len(old_B))
+def inherit(J: Floats, B: Floats, old_B: Floats, old_J: Floats, scale: Floats) -> None:
+    """Add to J what Broyden's updates had added to `old_B`, whose coordinates are the first of B's."""
     for j in range(len(old_B)):
-        if old_B[j, j] > 0 and B[j, j] > 0:
-            scale[j] = np.sqrt(B[j, j] / old_B[j, j])
+        scale[j] = np.sqrt(B[j, j] / old_B[j, j]) if old_B[j, j] > 0 and B[j, j] > 0 else 0.0
     for j in range(len(old_B)):
         for k in range(len(old_B)):
             J[j, k] += (old_J[j, k] - old_B[j, k]) * scale[j] * scale[k]
-    return J
 
 # %% ../../nbs/2_mixed_models/10_curvature.ipynb #8f94582c
 def hessian(objective: Laplace, point: Point) -> Floats:
@@ -137,7 +131,7 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     vectors *= scale[:, None]
     return (vectors * np.abs(values)) @ vectors.T
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #5479cc0c
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #ca65d644
 class Curvature:
     """The matrix J of the quadratic model: the information B, plus what the steps since have taught."""
 
@@ -146,9 +140,9 @@ class Curvature:
     ) -> None:
         self.B = (observed_information if observed else information)(objective, point)
         self.fresh: bool = previous is None or previous.observed
-        self.J: Floats = (
-            self.B.copy() if previous is None or self.fresh else inherit(self.B, previous.B, previous.J)
-        )
+        self.J: Floats = self.B.copy()
+        if previous and not self.fresh:
+            inherit(self.J, self.B, previous.B, previous.J, np.empty(len(previous.B)))
         self.observed: bool = observed
         self.age = 0
 
@@ -167,7 +161,7 @@ class Curvature:
 
     def learn(self, step: Floats, old: Point, new: Point) -> None:
         """Take in one step and the change in the gradient that it caused."""
-        broyden(self.J, self.B, step, new.gradient * new.dispersion - old.gradient * old.dispersion)
+        broyden(self.J, step, step.dot(self.B), new.gradient * new.dispersion - old.gradient * old.dispersion)
         self.fresh, self.age = False, self.age + 1
 
     def outdated(self, objective: Laplace, point: Point) -> bool:
@@ -181,5 +175,5 @@ class Curvature:
 
     def trusts(self, step: Floats, promise: float, tolerance: float) -> bool:
         """Whether J's promise for a step is a gain, and within a factor of 100 of the step's size by B."""
-        size, slack = float(step @ self.B @ step), tolerance / 1000
+        size, slack = float(step.dot(self.B).dot(step)), tolerance / 1000
         return self.fresh or size / 100 - slack <= -promise <= 100 * size + slack

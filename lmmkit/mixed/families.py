@@ -161,12 +161,11 @@ class Binomial(Family):
     def start(self) -> Floats:
         return special.logit((self.weights * self.y + 0.5) / (self.weights + 1))
 
-# %% ../../nbs/2_mixed_models/05_families.ipynb #e55d87b2
+# %% ../../nbs/2_mixed_models/05_families.ipynb #a1011509
 @kernel
 def _logit_rows(
     y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds: Floats, out: Floats
 ) -> None:
-    # It fills `out`, because numba turns a Ctrl-C into a SystemError while it returns a tuple of arrays.
     loglik, s, w, dw = out[0], out[1], out[2], out[3]
     for i in range(len(y)):
         rare = odds[i] / (1 + odds[i])
@@ -187,7 +186,7 @@ class Logit(Binomial):
         return special.expit(eta)
 
     def derivatives(self, eta: Floats, psi: float) -> Derivatives:
-        odds = np.exp(-np.abs(eta))  # of the rarer outcome, so nothing overflows
+        odds = np.exp(np.copysign(eta, -1.0))  # of the rarer outcome, so nothing overflows
         out = np.empty((4, len(eta)))
         _logit_rows(self.y, self.weights, eta, odds, np.log1p(odds), out)
         return out[0], out[1], out[2], out[3]

@@ -38,7 +38,7 @@ def whiten(M: Floats) -> tuple[Floats, Floats]:
     T = T * np.sqrt(n)
     return M @ T, shift @ T
 
-# %% ../../nbs/2_mixed_models/08_model.ipynb #e66ca7de
+# %% ../../nbs/2_mixed_models/08_model.ipynb #81344de0
 @dataclass(frozen=True)
 class Effects:
     """One grouping factor's place in a `Model`, and the way back to the user's columns."""
@@ -60,7 +60,7 @@ class Model:
     family: Family
     X: Floats
     offset: Floats
-    Z: Floats
+    Z: Floats  # K × n, as the factor stores A
     pattern: Pattern
     covariance: Covariance
     effects: tuple[Effects, ...]
@@ -71,7 +71,7 @@ class Model:
     mean_weight: float
     constant: float
 
-# %% ../../nbs/2_mixed_models/08_model.ipynb #54dabfd3
+# %% ../../nbs/2_mixed_models/08_model.ipynb #42e0d618
 def _lay_out(design: Design) -> tuple[Floats, Covariance, tuple[Effects, ...], int, int]:
     """Whiten each correlated block of Z, and number the random effects in the order of elimination."""
     chain, crossed = elimination_order([g.codes for g in design.groupings])
@@ -97,19 +97,18 @@ def _lay_out(design: Design) -> tuple[Floats, Covariance, tuple[Effects, ...], i
 
 
 def _columns(codes: list[Ints], effects: tuple[Effects, ...], shape: tuple[int, ...]) -> Ints:
-    """For each row, which random effects its K columns of Z multiply."""
+    """Which random effect each entry of Z multiplies."""
     columns = np.empty(shape, dtype=np.intp)
     for code, e in zip(codes, effects, strict=True):
         k = e.back.shape[1]
-        columns[:, e.span] = e.places.start + k * code[:, None] + np.arange(k)
+        np.add(k * code, e.places.start + np.arange(k)[:, None], out=columns[e.span])
     return columns
 
-# %% ../../nbs/2_mixed_models/08_model.ipynb #25fd650a
+# %% ../../nbs/2_mixed_models/08_model.ipynb #e29b5718
 @kernel
-def _gram_schmidt(codes: Ints, levels: int, k: int, M: Floats) -> Floats:
-    """Within each group, project the first k columns of M out of the later ones. Returns the groups' R factors."""
-    n, width = M.shape
-    R = np.zeros((levels, k, width))
+def _gram_schmidt(codes: Ints, M: Floats, R: Floats) -> None:
+    """Within each group, project the first k columns of M out of the later ones, and fill R with its factor."""
+    n, (levels, k, width) = len(M), R.shape
     for a in range(k):
         for i in range(n):
             for c in range(a, width):
@@ -122,20 +121,20 @@ def _gram_schmidt(codes: Ints, levels: int, k: int, M: Floats) -> Floats:
             unit = M[i, a] / (R[codes[i], a, a] + 1e-150)
             for c in range(a + 1, width):
                 M[i, c] -= unit * R[codes[i], a, c]
-    return R
 
 
 def compress(codes: Ints, k: int, M: Floats) -> tuple[Ints, Floats]:
     """Fewer rows than M = [Z X y] has, with the same ZᵀM in each group and the same MᵀM overall. Overwrites M."""
     levels = int(codes.max()) + 1
-    between = _gram_schmidt(codes, levels, k, M).reshape(levels * k, -1)
+    between = np.zeros((levels * k, M.shape[1]))
+    _gram_schmidt(codes, M, between.reshape(levels, k, -1))
     rest = np.triu(lapack.dgeqrf(M[:, k:])[0][: M.shape[1] - k])
     within = np.hstack([np.zeros((len(rest), k)), rest])
     # The rows within have no part in Z, so they can belong to any group.
     new_codes = np.concatenate([np.arange(levels).repeat(k), np.zeros(len(rest), dtype=np.intp)])
     return new_codes, np.vstack([between, within])
 
-# %% ../../nbs/2_mixed_models/08_model.ipynb #2eac87fe
+# %% ../../nbs/2_mixed_models/08_model.ipynb #9f4b20b8
 def build_model(design: Design, family: type[Family], keep_rows: bool = False) -> Model:
     """Prepare a design for fitting. With `keep_rows`, columns may be added to X later."""
     y, weights, offset, codes = design.y, design.weights, design.offset, [g.codes for g in design.groupings]
@@ -154,9 +153,10 @@ def build_model(design: Design, family: type[Family], keep_rows: bool = False) -
             M = np.column_stack([Z, X, y])
             M *= np.sqrt(weights)[:, None]
             codes[0], M = compress(codes[0], K, M)
-            Z, X, y = M[:, :K].copy(), M[:, K:-1].copy(), M[:, -1].copy()
+            Z, X, y = M[:, :K], M[:, K:-1].copy(), M[:, -1].copy()
             weights, offset = np.ones(len(y)), np.zeros(len(y))
         response = family(y, weights)
+    Z = np.ascontiguousarray(Z.T)
     pattern = Pattern(_columns(codes, effects, Z.shape), q, tail)
     layout = np.empty((K, 3), dtype=np.intp)
     for e in effects:

@@ -33,13 +33,13 @@ def walls(objective: Laplace) -> Penalty:
     terms[covariance.d : objective.d, LOWER] = 1e-8
     return Penalty(np.arange(size + 1), terms)
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #405de1ff
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #8d62ffbc
 def propose(point: Point, J: Floats, penalty: Penalty, block: range) -> tuple[Floats, float]:
     """The step that minimises the quadratic model over a block of terms, and the change Δ that it promises."""
     g = point.gradient * point.dispersion
     z = minimise_quadratic(J, g, point.x, *penalty, block.start, block.stop)
     step = z - point.x
-    return step, (float(g @ step) + penalty_change(*penalty, point.x, z)) / point.dispersion
+    return step, (float(g.dot(step)) + penalty_change(*penalty, point.x, z)) / point.dispersion
 
 # %% ../../nbs/2_mixed_models/12_optimiser.ipynb #3aa22f4e
 def rounding(objective: Laplace, point: Point) -> float:

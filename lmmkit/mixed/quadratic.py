@@ -10,13 +10,15 @@ import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #144239ac
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #311bfe70
 #: The columns of the table `terms`.
 LEVEL, KNEE, BEND, RIDGE, LOWER = range(5)
 
 
 @kernel
 def _norm(z: Floats, first: int, last: int) -> float:
+    if last == first + 1:
+        return abs(z[first])
     total = 0.0
     for j in range(first, last):
         total += z[j] * z[j]
@@ -30,11 +32,15 @@ def _slope(terms: Floats, t: int, size: float) -> float:
 
 
 @kernel
+def _straighten(starts: Ints, terms: Floats, x: Floats) -> None:
+    for t in range(len(terms)):
+        terms[t, LEVEL], terms[t, BEND] = _slope(terms, t, _norm(x, starts[t], starts[t + 1])), 0.0
+
+
 def tangent(starts: Ints, terms: Floats, x: Floats) -> Floats:
     """The table in which each bent penalty is replaced by its tangent at x, which is convex and lies above it."""
     straight = terms.copy()
-    for t in range(len(terms)):
-        straight[t, LEVEL], straight[t, BEND] = _slope(terms, t, _norm(x, starts[t], starts[t + 1])), 0.0
+    _straighten(starts, straight, x)
     return straight
 
 
@@ -54,7 +60,7 @@ def penalty_change(starts: Ints, terms: Floats, old: Floats, new: Floats) -> flo
             change += terms[t, LEVEL] * (b - a)
     return change
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #beba4389
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #d01c2b3e
 @kernel
 def _move(B: Floats, slope: Floats, z: Floats, j: int, value: float) -> None:
     """Set z[j], and keep the quadratic's gradient up to date."""
@@ -66,53 +72,72 @@ def _move(B: Floats, slope: Floats, z: Floats, j: int, value: float) -> None:
 
 
 @kernel
-def _sweep(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, first: int, last: int) -> float:
-    """Soft-threshold each term in turn. Returns a lower bound on what that gained."""
-    gain, target = 0.0, np.empty(len(z))
-    for t in range(first, last):
-        lo, hi = starts[t], starts[t + 1]
-        h = 0.0  # Gershgorin's bound on the term's curvature; for one coordinate, the curvature itself
+def _shrink(
+    B: Floats, slope: Floats, z: Floats, terms: Floats, t: int, lo: int, hi: int, target: Floats
+) -> float:
+    """Soft-threshold term t, which is z[lo:hi]. Returns a lower bound on what that gained."""
+    gain = h = 0.0  # h is Gershgorin's bound on the curvature; for one coordinate, the curvature itself.
+    for j in range(lo, hi):
+        row = 0.0
+        for k in range(lo, hi):
+            row += abs(B[j, k])
+        h = max(h, row)
+    if h > 0:
         for j in range(lo, hi):
-            row = 0.0
-            for k in range(lo, hi):
-                row += abs(B[j, k])
-            h = max(h, row)
-        if h > 0:
-            for j in range(lo, hi):
-                target[j] = h * z[j] - slope[j]
-            pull, threshold = _norm(target, lo, hi), _slope(terms, t, _norm(z, lo, hi))
-            shrink = (1 - threshold / pull) / (h + terms[t, RIDGE]) if pull > threshold else 0.0
-            for j in range(lo, hi):
-                value = max(shrink * target[j], terms[t, LOWER])
-                gain += h * (value - z[j]) ** 2 / 2
-                _move(B, slope, z, j, value)
+            target[j] = h * z[j] - slope[j]
+        pull, threshold = _norm(target, lo, hi), _slope(terms, t, _norm(z, lo, hi))
+        shrink = (pull - threshold) / (pull * (h + terms[t, RIDGE])) if pull > threshold else 0.0
+        for j in range(lo, hi):
+            value = max(shrink * target[j], terms[t, LOWER])
+            gain += h * (value - z[j]) ** 2 / 2
+            _move(B, slope, z, j, value)
     return gain
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #7dc30379
+
+@kernel
+def _sweep(
+    B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, first: int, last: int, room: Floats
+) -> float:
+    gain = 0.0
+    for t in range(first, last):
+        gain += _shrink(B, slope, z, terms, t, starts[t], starts[t + 1], room)
+    return gain
+
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #a6d64c1d
 @kernel
 def _gauss_solve(S: Floats, b: Floats) -> None:
     """Overwrite b with a solution of Sx = b. A coordinate that depends on earlier ones gets zero."""
     m = len(b)
-    reciprocal = np.empty(m)
     for j in range(m):
         row, original = S[j], abs(S[j, j])
         for k in range(j):
-            multiple, above, rest = row[k] * reciprocal[k], S[k, k + 1 :], row[k + 1 :]
+            multiple, above, rest = row[k] * S[k, k], S[k, k + 1 : m], row[k + 1 : m]
             for c in range(len(rest)):
                 rest[c] -= multiple * above[c]
             b[j] -= multiple * b[k]
-        reciprocal[j] = 1 / row[j] if row[j] > 1e-14 * original else 0.0
+        row[j] = (
+            1 / row[j] if row[j] > 1e-14 * original else 0.0
+        )  # The diagonal keeps the pivots' reciprocals.
     for j in range(m - 1, -1, -1):
         for k in range(j + 1, m):
             b[j] -= S[j, k] * b[k]
-        b[j] *= reciprocal[j]
+        b[j] *= S[j, j]
 
 
 @kernel
-def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, first: int, last: int) -> bool:
+def _jump(
+    B: Floats,
+    slope: Floats,
+    z: Floats,
+    starts: Ints,
+    terms: Floats,
+    first: int,
+    last: int,
+    free: Ints,
+    room: Floats,
+) -> bool:
     """Newton's step in the coordinates that touch no kink or wall. Returns whether that was exact."""
-    free, m, exact = np.empty(len(z), dtype=np.intp), 0, True
-    step, stiffness, stop = np.empty(len(z)), np.empty(len(z)), np.empty(len(z))
+    step, stiffness, stop, S, m, exact = room[0], room[1], room[2], room[3:], 0, True
     for t in range(first, last):
         size, several = _norm(z, starts[t], starts[t + 1]), starts[t + 1] - starts[t] > 1
         if z[starts[t]] > terms[t, LOWER] and (size > 0 or terms[t, LEVEL] == 0):
@@ -123,12 +148,11 @@ def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, firs
                 stiffness[m] = terms[t, RIDGE] + (pull if several else 0.0)
                 stop[m] = 0.0 if terms[t, LEVEL] > 0 and not several else terms[t, LOWER]
                 m += 1
-    S, step = np.empty((m, m)), step[:m]
     for a in range(m):
         for b in range(m):
             S[a, b] = B[free[b], free[a]]
         S[a, a] += stiffness[a]
-    _gauss_solve(S, step)
+    _gauss_solve(S, step[:m])
     length, blocked = 1.0, -1
     for a in range(m):
         reach = (stop[a] - z[free[a]]) / step[a]
@@ -139,23 +163,37 @@ def _jump(B: Floats, slope: Floats, z: Floats, starts: Ints, terms: Floats, firs
         _move(B, slope, z, j, stop[a] if a == blocked else z[j] + length * step[a])
     return exact and blocked < 0
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #bbb25a60
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #dc80fb51
 @kernel
+def _alternate(
+    B: Floats,
+    slope: Floats,
+    z: Floats,
+    starts: Ints,
+    terms: Floats,
+    first: int,
+    last: int,
+    free: Ints,
+    room: Floats,
+) -> None:
+    active = 0
+    for j in range(starts[first], starts[last]):
+        active += z[j] != 0
+    patience = 1 + active * active // (1 + 3 * len(z))  # One jump costs about this many sweeps.
+    total, exact = 0.0, False
+    limit = min(1000, 10 + 2_000_000_000 // (1 + B.size))  # short enough for Ctrl-C
+    for sweep in range(1, 1 + limit):
+        gain = _sweep(B, slope, z, starts, terms, first, last, room[0])
+        total += gain
+        if not gain > (1e-3 if exact else 1e-5) * total:
+            break
+        exact = sweep % patience == 0 and _jump(B, slope, z, starts, terms, first, last, free, room)
+
+
 def minimise_quadratic(
     B: Floats, g: Floats, x: Floats, starts: Ints, terms: Floats, first: int, last: int
 ) -> Floats:
     """The z that minimises gᵀ(z − x) + ½(z − x)ᵀB(z − x) + penalty(z), moving terms `first` to `last` − 1 only."""
-    z, slope = x.copy(), g.copy()
-    active = 0
-    for j in range(starts[first], starts[last]):
-        active += x[j] != 0
-    patience = 1 + active * active // (1 + 3 * len(x))  # One jump costs about this many sweeps.
-    total, exact = 0.0, False
-    limit = min(1000, 10 + 2_000_000_000 // (1 + B.size))  # short enough for Ctrl-C
-    for sweep in range(1, 1 + limit):
-        gain = _sweep(B, slope, z, starts, terms, first, last)
-        total += gain
-        if not gain > (1e-3 if exact else 1e-5) * total:
-            break
-        exact = sweep % patience == 0 and _jump(B, slope, z, starts, terms, first, last)
+    z, m = x.copy(), len(x)
+    _alternate(B, g.copy(), z, starts, terms, first, last, np.empty(m, np.intp), np.empty((m + 3, m)))
     return z

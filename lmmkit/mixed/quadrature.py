@@ -21,7 +21,7 @@ def hermite_rule(nodes: int) -> tuple[Floats, Floats]:
     x, weights = np.polynomial.hermite_e.hermegauss(nodes)
     return x, np.log(weights / weights.sum()) + x**2 / 2
 
-# %% ../../nbs/2_mixed_models/16_quadrature.ipynb #c7b17894
+# %% ../../nbs/2_mixed_models/16_quadrature.ipynb #c50954a1
 @dataclass(frozen=True)
 class Quadrature(Laplace):
     """The deviance of a model with one random effect per group, by adaptive Gauss–Hermite quadrature."""
@@ -31,15 +31,15 @@ class Quadrature(Laplace):
     def _by_group(self, rows: Floats) -> Floats:
         """The sum of each group's rows."""
         pattern = self.model.pattern
-        return np.bincount(pattern.columns[:, 0], rows, pattern.q).astype(float, copy=False)
+        return np.bincount(pattern.columns[0], rows, pattern.q).astype(float, copy=False)
 
     def evaluate(self, x: Floats, basis: Floats, near: Point | None = None) -> Point | None:
         point = super().evaluate(x, basis, near)
         if point is None:
             return None
         family, mode = self.model.family, point.mode
-        g, total = self.model.pattern.columns[:, 0], self._by_group
-        A = point.Z[:, 0] * np.sqrt(x[0])
+        g, total = self.model.pattern.columns[0], self._by_group
+        A = point.Z[0] * np.sqrt(x[0])
         H = 1 + total(mode.w * A**2)
         if H.max() < 1 + 1e-8:  # Laplace is exact here, and equation 6 would divide by a vanished variance.
             return point

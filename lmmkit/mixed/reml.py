@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['Restricted']
 
-# %% ../../nbs/2_mixed_models/14_reml.ipynb #4018f12d
+# %% ../../nbs/2_mixed_models/14_reml.ipynb #15aff3b6
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..common.basics import Floats
-from .factor import transposed_times
-from .laplace import Laplace, Point, chain_rule, over_levels
+from .factor import add_transposed_times
+from .laplace import Laplace, Point, over_levels
 
-# %% ../../nbs/2_mixed_models/14_reml.ipynb #954da120
+# %% ../../nbs/2_mixed_models/14_reml.ipynb #6d052631
 @dataclass(frozen=True)
 class Restricted(Laplace):
     """The REML criterion of a Gaussian model."""
@@ -36,11 +36,12 @@ class Restricted(Laplace):
         # The flat prior is on the user's coefficients, and not on our whitened ones.
         logdet = 2 * (np.log(U.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
-        slope, sums = point.slope.copy(), np.zeros_like(point.G)
+        slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.G)
         whitened = np.ascontiguousarray(blas.dtrsm(1.0, U, PX, side=1))  # PXU⁻¹
-        for t in transposed_times(model.pattern.columns, model.pattern.q, point.Z, whitened).T:
-            sums[:, -2] = sums[:, -1] = t  # With G = 0 and v = t, the kernel adds up t_a t_b.
-            slope -= over_levels(model.layout, rows, cols, sums)
-        gradient = np.concatenate([chain_rule(rows, cols, point.x, slope), point.gradient[self.d :]])
+        products = np.zeros((model.pattern.q, k))
+        add_transposed_times(model.pattern.columns, point.Z, whitened, products)
+        for t in products.T:
+            sums[:, -2], sums[:, -1] = t, -t  # With G = 0 and v = −t, the kernel subtracts t_a t_b.
+            over_levels(model.layout, rows, cols, point.x, sums, slope, gradient)
         deviance = point.deviance + logdet - k * np.log(2 * np.pi)
         return point._replace(deviance=deviance, gradient=gradient, slope=slope)
