@@ -161,7 +161,7 @@ class Binomial(Family):
     def start(self) -> Floats:
         return special.logit((self.weights * self.y + 0.5) / (self.weights + 1))
 
-# %% ../../nbs/2_mixed_models/05_families.ipynb #a1011509
+# %% ../../nbs/2_mixed_models/05_families.ipynb #78a578a8
 @kernel
 def _logit_rows(
     y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds: Floats, out: Floats
@@ -186,7 +186,7 @@ class Logit(Binomial):
         return special.expit(eta)
 
     def derivatives(self, eta: Floats, psi: float) -> Derivatives:
-        odds = np.exp(np.copysign(eta, -1.0))  # of the rarer outcome, so nothing overflows
+        odds = np.exp(-np.abs(eta))  # of the rarer outcome, so nothing overflows
         out = np.empty((4, len(eta)))
         _logit_rows(self.y, self.weights, eta, odds, np.log1p(odds), out)
         return out[0], out[1], out[2], out[3]

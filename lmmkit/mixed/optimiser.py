@@ -102,7 +102,7 @@ class Descent(NamedTuple):
     steps: int
     curvature: Curvature
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #8b1083b6
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #f8a048dd
 def minimise(
     objective: Laplace,
     point: Point,
@@ -141,7 +141,8 @@ def minimise(
             old, point = point, realigned or new or point
             stale = turn % 4 == 0 if struggling else -promise > 1e-4 and curvature.outdated(objective, point)
             if new is None or realigned or -promise > 10 or stale:
-                curvature = Curvature(objective, point, observed=struggling)
+                kind = "observed" if struggling else "coupled" if previous and new else "safe"
+                curvature = Curvature(objective, point, kind)
             else:
                 curvature.learn(step, old, point)
     return Descent(point, False, steps, curvature)
