@@ -28,7 +28,7 @@ class Shrinkage(NamedTuple):
     l1_ratio: float
     factor: Floats
 
-# %% ../../nbs/3_lasso/04_penalties.ipynb #1694a221
+# %% ../../nbs/3_lasso/04_penalties.ipynb #934a3425
 def unit_terms(shrinkage: Shrinkage, weight: Floats, sizes: Ints, n: int, spread: float) -> Floats:
     """The candidates' rows of the table `terms` at λ = 1. A candidate that can never enter has an infinite level."""
     usable = (weight < np.inf) & (shrinkage.factor < np.inf)
@@ -47,8 +47,8 @@ def unit_terms(shrinkage: Shrinkage, weight: Floats, sizes: Ints, n: int, spread
 
 def at_lambda(terms: Floats, lam: float) -> Floats:
     """The same rows at another λ."""
-    scale = np.ones(5)
-    scale[LEVEL] = scale[KNEE] = scale[RIDGE] = lam
+    scale = np.array([lam] * 5)
+    scale[BEND] = scale[LOWER] = 1
     return terms * scale
 
 # %% ../../nbs/3_lasso/04_penalties.ipynb #32d5c8a1

@@ -103,7 +103,7 @@ def subset(x: Matrix, index: Ints, axis: int) -> Matrix:
         return x[:, index] if axis else x[index]
     return x.T.take(index, 1 - axis).T if x.flags.f_contiguous else x.take(index, axis)
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #e43372b1
+# %% ../../nbs/3_lasso/03_wide.ipynb #9fa42866
 @dataclass(frozen=True, eq=False)
 class Table:
     """Raw columns. Column j is at `position[j]` when the parts are laid side by side."""
@@ -114,6 +114,11 @@ class Table:
     @property
     def n(self) -> int:
         return self.parts[0].shape[0]
+
+    @cached_property
+    def entries(self) -> int:
+        """How many numbers a product with the whole table has to read."""
+        return sum(part.size for part in self.parts)
 
     def _locate(self, idx: Ints) -> Iterator[tuple[Matrix, Ints, Ints]]:
         """Each part, which of the columns `idx` it holds, and where it holds them."""
@@ -267,7 +272,7 @@ class _Standardisation:
         width = self.starts[t + 1] - self.starts[t]
         return np.repeat(self.starts[t + 1] - np.cumsum(width), width) + np.arange(width.sum())
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #12b23cbc
+# %% ../../nbs/3_lasso/03_wide.ipynb #c7c7e703
 @dataclass(frozen=True, eq=False)
 class Wide(_Standardisation):
     """The working columns of a table, which are computed only on demand."""
@@ -278,6 +283,13 @@ class Wide(_Standardisation):
         shift, scale = self._affine
         far = np.flatnonzero(np.abs(shift) * scale > 1e4)
         return far, self._scaled(far, self.table)
+
+    @cached_property
+    def reach(self) -> Floats:
+        """For each term, the longest that its working columns' products with a unit vector can be."""
+        (shift, scale), first = self._affine, self.starts[:-1]
+        off_centre = ((self.table.moments[0] - shift) * scale)[first]
+        return np.sqrt(self.table.n * (1 + np.where(np.diff(self.starts) > 1, 0, off_centre**2)))
 
     def correlate(self, r: Floats) -> Floats:
         """The product of every working column with r: (n,) gives (p,), and (n, k) gives (p, k)."""

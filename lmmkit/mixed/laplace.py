@@ -16,7 +16,7 @@ from .factor import Factor, Pattern
 from .families import Family
 from .model import Model
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #59d9e8b0
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #e21de305
 class Mode(NamedTuple):
     """The random effects at their conditional mode, and the family's derivatives there."""
 
@@ -41,13 +41,20 @@ def _misfit(loglik: Floats, u: Floats, eta: Floats, previous: Floats, w: Floats)
     return misfit, moved
 
 
+@kernel
+def _working_score(s: Floats, w: Floats, eta: Floats, o: Floats, out: Floats) -> None:
+    for i in range(len(s)):
+        out[i] = s[i] + w[i] * (eta[i] - o[i])
+
+
 def find_mode(
     family: Family, psi: float, pattern: Pattern, A: Floats, o: Floats, eta: Floats, s: Floats, w: Floats
 ) -> Mode | None:
     """Newton's method for ũ, from a predictor `eta` at which the score and curvature are `s` and `w`."""
-    u, misfit, factor = None, np.inf, Factor(pattern, A, w)
+    u, misfit, factor, working = None, np.inf, Factor(pattern, A, w), np.empty(len(o))
     for count in range(100):
-        new_u, new_eta = factor.solve(s + w * (eta - o), o)
+        _working_score(s, w, eta, o, working)
+        new_u, new_eta = factor.solve(working, o)
         for _ in range(60):
             loglik, s, w, dw = family.derivatives(new_eta, psi)
             new_misfit, moved = _misfit(loglik, new_u, new_eta, eta, w)
