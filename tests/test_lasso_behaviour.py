@@ -308,3 +308,16 @@ def test_a_group_level_effect_is_not_passed_over_in_silence():
     with pytest.warns(UserWarning, match="level.*on their own"):
         assert "level" not in lk.glmm_lasso(FORMULA, data, candidates).selected
     assert lk.glmm_lasso(FORMULA, data, candidates[["level"]]).selected == ["level"]
+
+
+def test_a_refit_whose_variance_runs_away_does_not_win():
+    """BIC is lenient enough to reach supports with which the groups separate the response."""
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(400, 500))).add_prefix("x")
+    data = pd.DataFrame({"g": np.arange(400) // 10, "t": rng.normal(size=400)})
+    b = rng.normal(size=(40, 2))[data.g]
+    data["y"] = rng.binomial(1, special.expit(X.iloc[:, :4].sum(axis=1) + b[:, 0] + b[:, 1] * data.t))
+    path = lk.glmm_lasso("y ~ t + (t || g)", data, X, family="binomial", criterion="bic", max_selected=100)
+    fit = path.refit()
+    assert np.isinf(path.table.bic).any()
+    assert fit.converged and np.isclose(fit.bic, path.table.bic[path.best], atol=1e-3)

@@ -6,13 +6,13 @@
 __all__ = ['Problem', 'pose', 'WorkingSet', 'enlarge', 'thresholds', 'State', 'null_state', 'in_standard_errors', 'solve',
            'one_at_a_time']
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #b3251ecf
+# %% ../../nbs/3_lasso/06_descent.ipynb #0127a785
 from typing import NamedTuple
 
 import numpy as np
-from .bounds import Memory, no_memory, pulls
 
 from ..common.basics import Floats, Ints
+from .bounds import Memory, no_memory, pulls
 from .candidates import Candidates
 from .penalties import Shrinkage, at_lambda, unit_terms
 from ..mixed.fitting import maximise_likelihood
@@ -37,7 +37,7 @@ def pose(model: Model, candidates: Candidates, shrinkage: Shrinkage, spread: flo
     levels = unit[:, LEVEL][(unit[:, LEVEL] > 0) & (unit[:, LEVEL] < np.inf)]
     return Problem(model, candidates, unit, float(np.exp(np.log(levels).mean())) if len(levels) else 1.0)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #5cfe5754
+# %% ../../nbs/3_lasso/06_descent.ipynb #21cb2f40
 class WorkingSet(NamedTuple):
     """The candidates that are allowed to move, in the order in which they joined, and the objective over them."""
 
@@ -81,11 +81,15 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
         np.concatenate([penalty.starts, len(point.x) + ends]),
         np.concatenate([penalty.terms, problem.unit[new]]),
     )
-    _price_out_copies(objective.X, penalty, len(new))
+    point = objective.moved(point, np.concatenate([point.x[old.d :], np.zeros(len(columns))]))
+    pull = np.abs(point.gradient[old.d :])
+    twins = np.abs(pull[-len(columns) :, None] - pull) <= 1e-5 * np.sqrt(point.r.dot(point.r))
+    if np.count_nonzero(twins) > len(columns):
+        _price_out_copies(objective.X, penalty, len(new))
     larger = WorkingSet(
         np.concatenate([working.terms, new]), np.concatenate([working.columns, columns]), objective, penalty
     )
-    return larger, objective.moved(point, np.concatenate([point.x[old.d :], np.zeros(len(columns))]))
+    return larger, point
 
 # %% ../../nbs/3_lasso/06_descent.ipynb #c52b5c7e
 def thresholds(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CRITERIA', 'criteria', 'Refit', 'refit_support', 'Scorer', 'choose']
 
-# %% ../../nbs/3_lasso/08_selection.ipynb #b8217799
+# %% ../../nbs/3_lasso/08_selection.ipynb #6ed43a16
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from scipy.special import betaln
 from ..common.basics import Floats
 from .descent import Problem, State
 from .path import Stop
-from ..mixed.fitting import separating_directions
+from ..mixed.fitting import runs_away, separating_directions
 from ..mixed.laplace import Laplace
 from ..mixed.optimiser import Descent, minimise, walls
 
@@ -31,7 +31,7 @@ def criteria(deviance: float, parameters: int, selected: int, n: int, p: int) ->
     bic = deviance + parameters * np.log(n)
     return bic + 2 * log_choices, bic, deviance + 2 * parameters
 
-# %% ../../nbs/3_lasso/08_selection.ipynb #4c8f0d73
+# %% ../../nbs/3_lasso/08_selection.ipynb #097b3270
 class Refit(NamedTuple):
     """A maximum-likelihood fit on some columns of a working set's objective."""
 
@@ -40,8 +40,11 @@ class Refit(NamedTuple):
     descent: Descent
 
 
-def refit_support(state: State, last: Refit | None = None) -> Refit:
-    """Refit the formula and the candidates that are in, starting from the `last` refit if that has no others."""
+def refit_support(state: State, last: Refit | None = None, guarded: bool = True) -> Refit:
+    """Refit the formula and the candidates that are in, starting from the `last` refit if that has no others.
+
+    A `guarded` refit ends, unconverged, as soon as a variance runs away.
+    """
     whole, point, curvature = state.working.objective, state.descent.point, None
     beta, k = point.x[whole.d :], whole.model.X.shape[1]
     columns = [*range(k), *(k + np.flatnonzero(beta[k:])).tolist()]
@@ -54,13 +57,12 @@ def refit_support(state: State, last: Refit | None = None) -> Refit:
         )
         beta = np.concatenate([point.x[whole.d :], np.zeros(len(columns) - len(last.columns))])
     objective = Laplace(whole.model, whole.X.take(columns, axis=1))
+    start, hopeless = objective.moved(point, beta), runs_away if guarded else None
     return Refit(
-        columns,
-        objective,
-        minimise(objective, objective.moved(point, beta), walls(objective), 1e-6, curvature),
+        columns, objective, minimise(objective, start, walls(objective), 1e-6, curvature, hopeless=hopeless)
     )
 
-# %% ../../nbs/3_lasso/08_selection.ipynb #3de2a90a
+# %% ../../nbs/3_lasso/08_selection.ipynb #7b91892f
 class Scorer:
     """Scores the supports along a path, until ten in a row have failed to improve on the best by `criterion`."""
 
@@ -68,6 +70,7 @@ class Scorer:
         self.problem, self.column = problem, CRITERIA.index(criterion)
         self.p = int(np.isfinite(problem.unit[:, 0]).sum())
         self.inborn = separating_directions(null.working.objective, null.descent.point).shape[1]
+        self.guarded = not runs_away(null.working.objective, null.descent.point)
         self.known: dict[bytes, tuple[float, float, float]] = {}
         self.best, self.failures = np.inf, 0
         self.last: Refit | None = None
@@ -79,7 +82,7 @@ class Scorer:
         if key not in self.known:
             if self.failures >= 10:
                 return np.nan, np.nan, np.nan
-            _, objective, descent = refit = refit_support(state, self.last)
+            _, objective, descent = refit = refit_support(state, self.last, self.guarded)
             model, point = objective.model, descent.point
             sound = descent.converged and separating_directions(objective, point).shape[1] <= self.inborn
             # A mirrored copy of a column, or a main effect inside an interaction, is no new parameter.

@@ -6,7 +6,7 @@
 __all__ = ['SEARCH', 'bartlett', 'mixed_bartlett', 'overdispersion', 'adjusted_p_values', 'generous_screen', 'neighbours_of',
            'aggregate', 'MultiSplit', 'multi_split']
 
-# %% ../../nbs/3_lasso/14_multi_split.ipynb #3735b486
+# %% ../../nbs/3_lasso/14_multi_split.ipynb #d5c70cf3
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +31,7 @@ from lmmkit.lasso.stability import (
 )
 from .task import Task, read_task
 from ..mixed.design import Design
-from ..mixed.fitting import diagnose, maximise_likelihood, separating_directions
+from ..mixed.fitting import diagnose, maximise_likelihood, runs_away, separating_directions
 from ..mixed.formula import label
 from ..mixed.laplace import Laplace, Point
 from ..mixed.model import build_model, whiten
@@ -79,12 +79,12 @@ def overdispersion(objective: Laplace, point: Point) -> float:
     pearson = float(mode.s @ (mode.s / np.maximum(mode.w, 1e-12)) + mode.u @ mode.u)
     return max(pearson / (n - objective.X.shape[1]), 1)
 
-# %% ../../nbs/3_lasso/14_multi_split.ipynb #a9f0c95a
+# %% ../../nbs/3_lasso/14_multi_split.ipynb #c555cd75
 def _unsound(objective: Laplace, descent: Descent) -> str | None:
     """Why a deviance cannot be used. Separated coefficients have no limit, but their deviance has one."""
     failure = diagnose(objective, descent, [""] * len(objective.model.back))
     if failure and descent.converged and separating_directions(objective, descent.point).size:
-        runaway = descent.point.x[: objective.model.covariance.K].max(initial=0) > 200
+        runaway = runs_away(objective, descent.point)
         return "the candidates and groups together separate the response." if runaway else None
     return failure and ("separation, with no optimum." if failure.startswith("separation:") else failure)
 

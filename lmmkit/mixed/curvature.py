@@ -6,16 +6,16 @@
 __all__ = ['variance_information', 'coupled_information', 'information', 'broyden', 'inherit', 'hessian', 'observed_information',
            'Curvature']
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #d989dc6d
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #7095b646
 from copy import copy
 
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 from ..linalg.woodbury import woodbury_gram
-from .laplace import Laplace, Point
+from .laplace import FLOOR, Laplace, Point
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #fe313a19
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #2e46ec0e
 @kernel
 def _fisher(
     layout: Ints,
@@ -58,51 +58,52 @@ def variance_information(objective: Laplace, point: Point, tau: Floats | None = 
     _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, tau, F)
     if model.family.has_psi:
         F[-1, -1] = point.psi_information
-    return F * point.dispersion
+    return F if point.dispersion == 1 else F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #1307f91e
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #e3b2968c
 @kernel
-def _columns(
+def _weigh(X: Floats, root_w: Floats, M: Floats) -> None:
+    """Fill the last columns of M with √W X, and the others with zeros."""
+    d = M.shape[1] - X.shape[1]
+    for i in range(len(M)):
+        row = M[i, d:]
+        for c in range(len(row)):
+            row[c] = root_w[i] * X[i, c]
+        for c in range(d):
+            M[i, c] = 0.0
+
+
+@kernel
+def _pseudo_columns(
     columns: Ints,
     rows: Ints,
     cols: Ints,
     x: Floats,
     Z: Floats,
     G: Floats,
-    X: Floats,
+    spread: Floats,
     root_w: Floats,
+    dw: Floats,
     M: Floats,
 ) -> None:
-    """Fill M with √W [y₁ y₂ … X], one column for each coordinate of x. That of ψ is zero."""
-    for i in range(len(M)):
-        row = M[i, len(x) - X.shape[1] :]
-        for c in range(len(row)):
-            row[c] = root_w[i] * X[i, c]
-        for j in range(len(rows), len(x) - len(row)):
-            M[i, j] = 0.0
+    """Fill the first columns of M with √W ỹⱼ. The entries of t are in G[:, -2]."""
     for j in range(len(rows)):
         a, b = rows[j], cols[j]
-        scale = 0.5 if a == b else x[b]
+        scale, per_sd = 0.5 if a == b else x[b], 1 / np.sqrt(max(x[a], FLOOR) * max(x[b], FLOOR))
         for i in range(len(M)):
-            M[i, j] = scale * root_w[i] * (Z[a, i] * G[columns[b, i], -2] + Z[b, i] * G[columns[a, i], -2])
+            y = Z[a, i] * G[columns[b, i], -2] + Z[b, i] * G[columns[a, i], -2]
+            h = spread[a, i] * spread[b, i] * per_sd
+            M[i, j] = scale * (root_w[i] * y + h * dw[i] / max(root_w[i], 1e-150))
 
 
 def coupled_information(objective: Laplace, point: Point) -> Floats:
     """An approximation to the derivatives of φ times the gradient, with the entries that join β to θ."""
-    model, d, root_w = objective.model, objective.d, np.sqrt(point.mode.w)
-    M, tau, covariance = np.empty((len(root_w), len(point.x))), np.zeros(d), model.covariance
-    _columns(
-        model.pattern.columns,
-        covariance.rows,
-        covariance.columns,
-        point.x,
-        point.Z,
-        point.G,
-        objective.X,
-        root_w,
-        M,
-    )
-    J = woodbury_gram(M.T.dot(M), point.mode.factor.half(M, root_w).T)
+    model, mode, d = objective.model, point.mode, objective.d
+    M, root_w, tau = np.empty((len(mode.w), len(point.x))), np.sqrt(mode.w), np.zeros(d)
+    where = model.pattern.columns, model.covariance.rows, model.covariance.columns
+    _weigh(objective.X, root_w, M)
+    _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, root_w, mode.dw, M)
+    J = woodbury_gram(M.T.dot(M), mode.factor.half(M, root_w).T)
     J *= (
         2 if model.family.gaussian else 2 * point.dispersion
     )  # The Gaussian w is already φ times the curvature.
@@ -122,7 +123,7 @@ def information(objective: Laplace, point: Point) -> Floats:
     """B, a positive semi-definite approximation to φ times the Hessian of the deviance."""
     return _uncoupled(coupled_information(objective, point), objective.d)
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #a37619a9
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #42d9cdc8
 @kernel
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
@@ -135,6 +136,15 @@ def _dot(a: Floats, b: Floats) -> float:
 def _add(out: Floats, multiple: float, a: Floats) -> None:
     for j in range(len(a)):
         out[j] += multiple * a[j]
+
+
+@kernel
+def _size(B: Floats, step: Floats) -> float:
+    """δᵀBδ."""
+    total = 0.0
+    for j in range(len(step)):
+        total += step[j] * _dot(B[j], step) if step[j] else 0.0
+    return total
 
 
 @kernel
@@ -207,7 +217,16 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     vectors *= scale[:, None]
     return (vectors * np.abs(values)) @ vectors.T
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #cdbdfdf8
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #7ad32259
+@kernel
+def _twofold(F: Floats, B: Floats) -> bool:
+    """Whether an entry on the diagonal of F is more than twice, or less than half, that of B."""
+    changed = False
+    for j in range(len(F)):
+        changed |= F[j, j] > 2 * B[j, j] or B[j, j] > 2 * F[j, j]
+    return changed
+
+
 class Curvature:
     """The matrix J of the quadratic model: the information, plus what the steps since have taught.
 
@@ -237,20 +256,14 @@ class Curvature:
 
     def learn(self, step: Floats, old: Point, new: Point) -> None:
         """Take in one step and the change in the gradient that it caused."""
-        change = new.gradient * new.dispersion - old.gradient * old.dispersion
-        self.known = broyden(self.J, step, step.dot(self.B), change, self.past, self.known)
+        self.known = broyden(self.J, step, step.dot(self.B), new.force - old.force, self.past, self.known)
         self.fresh, self.age = False, self.age + 1
 
     def outdated(self, objective: Laplace, point: Point) -> bool:
         """Whether the information for a variance has doubled or halved since B was computed."""
-        pairs = zip(
-            variance_information(objective, point).diagonal().tolist(),
-            self.B.diagonal().tolist(),
-            strict=False,
-        )
-        return any(now > 2 * then or then > 2 * now for now, then in pairs)
+        return _twofold(variance_information(objective, point), self.B)
 
     def trusts(self, step: Floats, promise: float, tolerance: float) -> bool:
         """Whether J's promise for a step is a gain, and within a factor of 100 of the step's size by B."""
-        size, slack = float(step.dot(self.B).dot(step)), tolerance / 1000
+        size, slack = _size(self.B, step), tolerance / 1000
         return self.fresh or size / 100 - slack <= -promise <= 100 * size + slack

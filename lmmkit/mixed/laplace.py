@@ -125,7 +125,7 @@ def over_levels(
         # A shear of column b changes two entries of Σ, each by D_b.
         gradient[j] = total if a == b else 2 * x[b] * total
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #da47dade
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #8c9b879c
 class Point(NamedTuple):
     """The objective and its gradient at x = (θ, ψ, β). Only a family with a parameter of its own has ψ in x."""
 
@@ -138,11 +138,17 @@ class Point(NamedTuple):
     dispersion: float
     mode: Mode
     Z: Floats  # in this point's basis
+    spread: Floats  # AH⁻¹, as the factor gives it
     G: Floats  # as `_by_level` gives it
     slope: Floats  # Γ
     psi_information: float
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #af2882ed
+    @property
+    def force(self) -> Floats:
+        """φ times the gradient: the scale on which curvatures and penalties are kept."""
+        return self.gradient if self.dispersion == 1 else self.gradient * self.dispersion
+
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #cd49668d
 @dataclass(frozen=True)
 class Laplace:
     """The Laplace deviance of a model whose fixed-effects columns are X."""
@@ -203,7 +209,19 @@ class Laplace:
         if not abs(deviance) < np.inf:
             return None
         return Point(
-            x, basis, deviance, gradient, r, psi, family.dispersion(psi), mode, Z, G, slope, psi_information
+            x,
+            basis,
+            deviance,
+            gradient,
+            r,
+            psi,
+            family.dispersion(psi),
+            mode,
+            Z,
+            spread,
+            G,
+            slope,
+            psi_information,
         )
 
     def moved(self, point: Point, beta: Floats) -> Point:

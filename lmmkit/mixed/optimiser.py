@@ -33,13 +33,11 @@ def walls(objective: Laplace) -> Penalty:
     terms[covariance.d : objective.d, LOWER] = 1e-8
     return Penalty(np.arange(size + 1), terms)
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #8d62ffbc
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #29f484cf
 def propose(point: Point, J: Floats, penalty: Penalty, block: range) -> tuple[Floats, float]:
     """The step that minimises the quadratic model over a block of terms, and the change Δ that it promises."""
-    g = point.gradient * point.dispersion
-    z = minimise_quadratic(J, g, point.x, *penalty, block.start, block.stop)
-    step = z - point.x
-    return step, (float(g.dot(step)) + penalty_change(*penalty, point.x, z)) / point.dispersion
+    step, change = minimise_quadratic(J, point.force, point.x, *penalty, block.start, block.stop)
+    return step, change / point.dispersion
 
 # %% ../../nbs/2_mixed_models/12_optimiser.ipynb #3aa22f4e
 def rounding(objective: Laplace, point: Point) -> float:
@@ -102,7 +100,7 @@ class Descent(NamedTuple):
     steps: int
     curvature: Curvature
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #f8a048dd
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #132a9347
 def minimise(
     objective: Laplace,
     point: Point,
@@ -110,15 +108,19 @@ def minimise(
     tolerance: float,
     previous: Curvature | None = None,
     rule: BlockRule = all_at_once,
+    hopeless: Callable[[Laplace, Point], bool] | None = None,
 ) -> Descent:
     """Descend from `point` until no block promises to gain more than `tolerance`.
 
     `previous` is the curvature of a similar objective, whose coordinates are the first of this one's.
+    The descent gives up at a point that is `hopeless`.
     """
     blocks, settled, steps, bent = rule(objective, penalty), 0, 0, bool(penalty.terms[:, BEND].any())
     with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.
         curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
         for turn in range(200 * len(blocks)):
+            if hopeless and hopeless(objective, point):
+                break
             block = blocks[turn % len(blocks)]
             struggling = turn > (75 if bent else 25) and len(blocks) == 1 and len(point.x) < 500
             convex = Penalty(penalty.starts, tangent(*penalty, point.x)) if bent else penalty

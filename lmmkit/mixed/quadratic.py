@@ -163,37 +163,45 @@ def _jump(
         _move(B, slope, z, j, stop[a] if a == blocked else z[j] + length * step[a])
     return exact and blocked < 0
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #dc80fb51
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #e59a3a4f
 @kernel
 def _alternate(
     B: Floats,
-    slope: Floats,
-    z: Floats,
+    g: Floats,
+    x: Floats,
     starts: Ints,
     terms: Floats,
     first: int,
     last: int,
     free: Ints,
     room: Floats,
-) -> None:
-    active = 0
-    for j in range(starts[first], starts[last]):
-        active += z[j] != 0
-    patience = 1 + active * active // (1 + 3 * len(z))  # One jump costs about this many sweeps.
+) -> float:
+    step, z, slope, room, active = room[0], room[1], room[2], room[3:], 0
+    for j in range(len(x)):
+        z[j], slope[j] = x[j], g[j]
+        active += starts[first] <= j < starts[last] and x[j] != 0
+    patience = 1 + active * active // (1 + 2 * len(x))  # One jump costs about this many sweeps.
     total, exact = 0.0, False
     limit = min(1000, 10 + 2_000_000_000 // (1 + B.size))  # short enough for Ctrl-C
     for sweep in range(1, 1 + limit):
-        gain = _sweep(B, slope, z, starts, terms, first, last, room[0])
+        gain = _sweep(B, slope, z, starts, terms, first, last, step)
         total += gain
         if not gain > (1e-3 if exact else 1e-5) * total:
             break
         exact = sweep % patience == 0 and _jump(B, slope, z, starts, terms, first, last, free, room)
+    linear = 0.0
+    for j in range(len(x)):
+        step[j] = z[j] - x[j]
+        linear += g[j] * step[j]
+    return linear + penalty_change(starts, terms, x, z)
 
 
 def minimise_quadratic(
     B: Floats, g: Floats, x: Floats, starts: Ints, terms: Floats, first: int, last: int
-) -> Floats:
-    """The z that minimises gᵀ(z − x) + ½(z − x)ᵀB(z − x) + penalty(z), moving terms `first` to `last` − 1 only."""
-    z, m = x.copy(), len(x)
-    _alternate(B, g.copy(), z, starts, terms, first, last, np.empty(m, np.intp), np.empty((m + 3, m)))
-    return z
+) -> tuple[Floats, float]:
+    """The step δ that minimises gᵀδ + ½δᵀBδ + penalty(x + δ), moving terms `first` to `last` − 1 only.
+
+    Also returns the change that δ makes in the first and the last of those three parts.
+    """
+    room = np.empty((len(x) + 6, len(x)))
+    return room[0], _alternate(B, g, x, starts, terms, first, last, np.empty(len(x), np.intp), room)
