@@ -37,7 +37,7 @@ def pose(model: Model, candidates: Candidates, shrinkage: Shrinkage, spread: flo
     levels = unit[:, LEVEL][(unit[:, LEVEL] > 0) & (unit[:, LEVEL] < np.inf)]
     return Problem(model, candidates, unit, float(np.exp(np.log(levels).mean())) if len(levels) else 1.0)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #21cb2f40
+# %% ../../nbs/3_lasso/06_descent.ipynb #7898cca4
 class WorkingSet(NamedTuple):
     """The candidates that are allowed to move, in the order in which they joined, and the objective over them."""
 
@@ -47,26 +47,23 @@ class WorkingSet(NamedTuple):
     penalty: Penalty  # at λ = 1
 
 
-def _price_out_copies(X: Floats, penalty: Penalty, count: int) -> None:
-    """Double the level of each of the last `count` terms that only repeats an earlier one, at the same price."""
-    first = (
-        len(X.T) - penalty.starts[-1] + penalty.starts
-    )  # Each term's first column of X; negative for θ and ψ.
-    added = X[:, first[-1 - count] :]
-    alike = np.abs(added.T @ X) > (1 - 1e-12) * np.einsum("ij,ij->j", added, added)[:, None]
-    if np.count_nonzero(alike) > len(alike):
-        single = {int(first[t]): int(t) for t in np.flatnonzero(np.diff(first) == 1)}
-        for j, earlier in np.argwhere(np.tril(alike, first[-1 - count] - 1)).tolist():
-            pair = [single.get(column, -1) for column in (j + int(first[-1 - count]), earlier)]
-            copy, original = penalty.terms[pair]
-            same_size = np.isclose(np.linalg.norm(added[:, j]), np.linalg.norm(X[:, earlier]), rtol=1e-9)
-            if (
-                min(pair) >= 0
-                and same_size
-                and not copy[RIDGE]
-                and np.allclose(copy, original, rtol=1e-9, atol=0)
-            ):
-                penalty.terms[pair[0], LEVEL] *= 2
+def _price_out_copies(X: Floats, point: Point, penalty: Penalty, added: int) -> None:
+    """Double the level of each of the last `added` columns that only repeats an earlier one, at the same price."""
+    m, d = X.shape[1], len(point.x) - X.shape[1]
+    pull = np.abs(point.gradient[d:])
+    twins = np.abs(pull[-added:, None] - pull) <= 1e-5 * np.sqrt(point.r.dot(point.r))
+    if np.count_nonzero(twins) == added:
+        return
+    single = {int(penalty.starts[t]) - d: int(t) for t in np.flatnonzero(np.diff(penalty.starts) == 1)}
+    for j, alike in enumerate(twins, m - added):
+        earlier = [k for k in np.flatnonzero(alike[:j]).tolist() if k in single]
+        if j in single and earlier and not (copy := penalty.terms[single[j]])[RIDGE]:
+            x, others = X[:, j], X[:, earlier]
+            gaps = np.linalg.norm(others * np.sign(x @ others) - x[:, None], axis=0)
+            prices = np.isclose(copy, penalty.terms[[single[k] for k in earlier]], rtol=1e-9, atol=0).all(
+                axis=1
+            )
+            copy[LEVEL] *= 2 if (prices & (gaps < 1e-6 * np.linalg.norm(x))).any() else 1
 
 
 def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> tuple[WorkingSet, Point]:
@@ -82,10 +79,7 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
         np.concatenate([penalty.terms, problem.unit[new]]),
     )
     point = objective.moved(point, np.concatenate([point.x[old.d :], np.zeros(len(columns))]))
-    pull = np.abs(point.gradient[old.d :])
-    twins = np.abs(pull[-len(columns) :, None] - pull) <= 1e-5 * np.sqrt(point.r.dot(point.r))
-    if np.count_nonzero(twins) > len(columns):
-        _price_out_copies(objective.X, penalty, len(new))
+    _price_out_copies(objective.X, point, penalty, len(columns))
     larger = WorkingSet(
         np.concatenate([working.terms, new]), np.concatenate([working.columns, columns]), objective, penalty
     )
@@ -134,7 +128,7 @@ def null_state(problem: Problem) -> State:
     waiting, memory = thresholds(problem, working, descent.point, 0.0, no_memory(problem.candidates))
     return State(waiting.max(), working, descent, waiting, memory)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #129ecbaf
+# %% ../../nbs/3_lasso/06_descent.ipynb #731ed557
 def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     """λ as a z-score: how many standard errors from zero a typical candidate must be to enter."""
     variance = point.dispersion ** (1 if problem.model.family.gaussian else 2) * point.mode.w.sum()
@@ -153,11 +147,11 @@ def solve(problem: Problem, state: State, lam: float, rule: BlockRule = all_at_o
     point = descent.point
     # The gradient's error is about √tolerance standard errors, and it should be small beside the smallest λ.
     tolerance = 1e-9 * min(max(in_standard_errors(problem, point, lam) ** 2, 1e-4), 1)
-    new = (waiting > max(2 * lam - state.lam, lam / 2)).nonzero()[0]  # the strong rule's guess
+    new = (waiting > max(lam - (state.lam - lam) / 2, lam / 2)).nonzero()[0]  # the strong rule's guess
     while True:
         if len(new):
             size = len(working.terms)
-            spare = min(2 + size // 5, 10 + 2 * int(np.count_nonzero(point.x)) - size)
+            spare = min(2 + size // 5, 25, 10 + 2 * int(np.count_nonzero(point.x)) - size)
             new = _keenest(waiting, min(max(len(new), spare), 10 + size))
         working, point = enlarge(problem, working, point, new)
         penalty = Penalty(working.penalty.starts, at_lambda(working.penalty.terms, lam))

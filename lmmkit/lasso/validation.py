@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['resampling_units', 'renumbered', 'cross_validate']
 
-# %% ../../nbs/3_lasso/10_validation.ipynb #445dc223
+# %% ../../nbs/3_lasso/10_validation.ipynb #d13fb0f0
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from ..common.resampling import resample
 from .descent import null_state
 from .task import Task, working_coefficients
 from ..mixed.design import Design
-from ..mixed.estimates import marginal_deviance, user_parameters
+from ..mixed.estimates import Marginal, user_parameters
 from ..mixed.fit import require_count
 from ..mixed.fitting import uncertain_rows, unseen_directions
 from ..mixed.model import whiten
@@ -66,7 +66,7 @@ def _allowances(task: Task) -> list[Floats | float]:
     null = user_parameters(task.problem.model, point.x, point.basis, point.mode.u, point.psi)
     return [S if needed else 0.0 for S, needed in zip(null.covariances, few, strict=True)]
 
-# %% ../../nbs/3_lasso/10_validation.ipynb #c1f37678
+# %% ../../nbs/3_lasso/10_validation.ipynb #0abd242a
 def _held_out_deviance(
     task: Task, allowances: list[Floats | float], fold_of_row: Ints, fold: int, _: np.random.Generator
 ) -> tuple[Floats, int]:
@@ -86,12 +86,12 @@ def _held_out_deviance(
         return deviance, 0
     design, model = task.design.take(held), train.problem.model
     columns = train.candidates.columns(trace.last.working.columns, of=task.candidates.take(held))
-    screened = working_coefficients(trace) @ columns
+    screened, marginal = working_coefficients(trace) @ columns, Marginal(design, task.family)
     for k, stop in enumerate(trace.stops):
         fitted = user_parameters(model, stop.x, stop.basis, stop.u, stop.psi)
         widened = tuple(S + extra for S, extra in zip(fitted.covariances, allowances, strict=True))
         fixed = design.X @ fitted.beta + screened[k]
-        deviance[k] = marginal_deviance(design, task.family, fixed, fitted._replace(covariances=widened))
+        deviance[k] = marginal.deviance(fixed, fitted._replace(covariances=widened))
     return deviance, len(held)
 
 # %% ../../nbs/3_lasso/10_validation.ipynb #a7345ad3

@@ -9,8 +9,10 @@ __all__ = ['woodbury_gram']
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../../nbs/1_foundations/01_woodbury.ipynb #2f377edc
-def woodbury_gram(gram: NDArray[np.float64], half: NDArray[np.float64]) -> NDArray[np.float64]:
+# %% ../../nbs/1_foundations/01_woodbury.ipynb #b9d06f7c
+def woodbury_gram(
+    gram: NDArray[np.float64], half: NDArray[np.float64], first: int = 0
+) -> NDArray[np.float64]:
     """MᵀPM, where P = W − WAH⁻¹AᵀW and H = I + AᵀWA = LLᵀ.
 
     Parameters
@@ -19,5 +21,7 @@ def woodbury_gram(gram: NDArray[np.float64], half: NDArray[np.float64]) -> NDArr
         MᵀWM, of shape (k, k).
     half
         (L⁻¹AᵀWM)ᵀ, of shape (k, q).
+    first
+        Only the rows from this one on are wanted, and `gram` holds only those.
     """
-    return gram - half @ half.T
+    return gram - half[first:] @ half.T

@@ -60,7 +60,7 @@ def variance_information(objective: Laplace, point: Point, tau: Floats | None = 
         F[-1, -1] = point.psi_information
     return F if point.dispersion == 1 else F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #e3b2968c
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #4eae44e0
 @kernel
 def _weigh(X: Floats, root_w: Floats, M: Floats) -> None:
     """Fill the last columns of M with √W X, and the others with zeros."""
@@ -96,20 +96,27 @@ def _pseudo_columns(
             M[i, j] = scale * (root_w[i] * y + h * dw[i] / max(root_w[i], 1e-150))
 
 
-def coupled_information(objective: Laplace, point: Point) -> Floats:
-    """An approximation to the derivatives of φ times the gradient, with the entries that join β to θ."""
-    model, mode, d = objective.model, point.mode, objective.d
-    M, root_w, tau = np.empty((len(mode.w), len(point.x))), np.sqrt(mode.w), np.zeros(d)
+def coupled_information(objective: Laplace, point: Point, known: Floats | None = None) -> Floats:
+    """An approximation to the derivatives of φ times the gradient, with the entries that join β to θ.
+
+    `known` is the result at the same point for an objective that lacks the last columns of X.
+    """
+    model, mode, d, m = objective.model, point.mode, objective.d, len(point.x)
+    M, root_w, tau = np.empty((len(mode.w), m)), np.sqrt(mode.w), np.zeros(d)
     where = model.pattern.columns, model.covariance.rows, model.covariance.columns
     _weigh(objective.X, root_w, M)
     _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, root_w, mode.dw, M)
-    J = woodbury_gram(M.T.dot(M), mode.factor.half(M, root_w).T)
-    J *= (
+    k = 0 if known is None else len(known)
+    J = rows = woodbury_gram(M[:, k:].T @ M, mode.factor.half(M, root_w).T, k)
+    rows *= (
         2 if model.family.gaussian else 2 * point.dispersion
     )  # The Gaussian w is already φ times the curvature.
+    if known is not None:
+        J = np.empty((m, m))
+        J[:k, :k], J[k:], J[:k, k:] = known, rows, rows[:, :k].T
     J[:d, :d] = variance_information(objective, point, tau)
     if model.family.gaussian:
-        J[d:, :d] += point.gradient[d:, None] * (point.dispersion / model.n * tau)
+        J[max(d, k) :, :d] += point.gradient[max(d, k) :, None] * (point.dispersion / model.n * tau)
     return J
 
 
@@ -217,7 +224,7 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     vectors *= scale[:, None]
     return (vectors * np.abs(values)) @ vectors.T
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #7ad32259
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #e1e4fa79
 @kernel
 def _twofold(F: Floats, B: Floats) -> bool:
     """Whether an entry on the diagonal of F is more than twice, or less than half, that of B."""
@@ -233,30 +240,43 @@ class Curvature:
     J starts from the "safe" B, from the "coupled" information or from the "observed" one.
     """
 
-    def __init__(self, objective: Laplace, point: Point, kind: str = "safe") -> None:
-        J = (observed_information if kind == "observed" else coupled_information)(objective, point)
-        self.B = J if kind == "observed" else _uncoupled(J, objective.d)
-        self.start = J if kind == "coupled" else self.B
-        self.J, self.past = self.start.copy(), np.empty((8, 2, len(J)))
-        self.kind, self.age, self.known = kind, 0, 0
+    def __init__(
+        self, objective: Laplace, point: Point, kind: str = "safe", known: Floats | None = None
+    ) -> None:
+        if kind == "observed":
+            self.B = self.whole = observed_information(objective, point)
+        else:
+            self.whole = coupled_information(objective, point, known)
+            self.B = _uncoupled(self.whole, objective.d)
+        self.start = self.whole if kind == "coupled" else self.B
+        self.J, self.past = self.start.copy(), np.empty((8, 2, len(point.x)))
+        self.point, self.kind, self.age, self.remembered = point, kind, 0, 0
         #: Whether J is still B, so that starting again would not help.
         self.fresh = kind != "coupled"
 
     def carried_to(self, objective: Laplace, point: Point) -> "Curvature":
-        """The curvature with which to start a neighbouring problem. A large B is dear, so it is kept for longer."""
+        """The curvature with which to start a neighbouring problem, which may have more columns."""
         if self.kind == "observed":
             return Curvature(objective, point)
-        if len(self.B) < len(point.x) or self.age > len(self.B) / 6 or self.outdated(objective, point):
+        added = len(point.x) - len(self.B)
+        if self.age > len(self.B) / 10 or self.outdated(objective, point):
             new = Curvature(objective, point, "coupled")
-            inherit(new.J, self.start, self.J, np.empty(len(self.J)))
+        elif added:
+            then = objective.moved(self.point, np.append(self.point.x[objective.d :], np.zeros(added)))
+            new = Curvature(objective, then, "coupled", self.whole)
+            new.age = self.age
         else:
             new = copy(self)
-            new.J, new.past, new.known, new.fresh = self.J.copy(), np.empty(self.past.shape), 0, False
+            new.J, new.past, new.remembered, new.fresh = self.J.copy(), np.empty(self.past.shape), 0, False
+            return new
+        inherit(new.J, self.start, self.J, np.empty(len(self.J)))
         return new
 
     def learn(self, step: Floats, old: Point, new: Point) -> None:
         """Take in one step and the change in the gradient that it caused."""
-        self.known = broyden(self.J, step, step.dot(self.B), new.force - old.force, self.past, self.known)
+        self.remembered = broyden(
+            self.J, step, step.dot(self.B), new.force - old.force, self.past, self.remembered
+        )
         self.fresh, self.age = False, self.age + 1
 
     def outdated(self, objective: Laplace, point: Point) -> bool:

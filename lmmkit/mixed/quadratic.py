@@ -103,7 +103,7 @@ def _sweep(
         gain += _shrink(B, slope, z, terms, t, starts[t], starts[t + 1], room)
     return gain
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #a6d64c1d
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #52ceb790
 @kernel
 def _gauss_solve(S: Floats, b: Floats) -> None:
     """Overwrite b with a solution of Sx = b. A coordinate that depends on earlier ones gets zero."""
@@ -146,6 +146,8 @@ def _jump(
             for j in range(starts[t], starts[t + 1]):
                 free[m], step[m] = j, -slope[j] - (terms[t, RIDGE] + pull) * z[j]
                 stiffness[m] = terms[t, RIDGE] + (pull if several else 0.0)
+                if not several and pull > 0 and size > terms[t, KNEE]:
+                    stiffness[m] -= terms[t, BEND]
                 stop[m] = 0.0 if terms[t, LEVEL] > 0 and not several else terms[t, LOWER]
                 m += 1
     for a in range(m):
@@ -163,7 +165,7 @@ def _jump(
         _move(B, slope, z, j, stop[a] if a == blocked else z[j] + length * step[a])
     return exact and blocked < 0
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #e59a3a4f
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #f8f59caa
 @kernel
 def _alternate(
     B: Floats,
@@ -183,6 +185,9 @@ def _alternate(
     patience = 1 + active * active // (1 + 2 * len(x))  # One jump costs about this many sweeps.
     total, exact = 0.0, False
     limit = min(1000, 10 + 2_000_000_000 // (1 + B.size))  # short enough for Ctrl-C
+    for t in range(first, last):
+        if terms[t, BEND] > 0:
+            limit = min(limit, max(100, 1 + 2 * patience))
     for sweep in range(1, 1 + limit):
         gain = _sweep(B, slope, z, starts, terms, first, last, step)
         total += gain
