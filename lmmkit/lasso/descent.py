@@ -37,7 +37,7 @@ def pose(model: Model, candidates: Candidates, shrinkage: Shrinkage, spread: flo
     levels = unit[:, LEVEL][(unit[:, LEVEL] > 0) & (unit[:, LEVEL] < np.inf)]
     return Problem(model, candidates, unit, float(np.exp(np.log(levels).mean())) if len(levels) else 1.0)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #7898cca4
+# %% ../../nbs/3_lasso/06_descent.ipynb #a11e82d0
 class WorkingSet(NamedTuple):
     """The candidates that are allowed to move, in the order in which they joined, and the objective over them."""
 
@@ -73,7 +73,10 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
     starts, columns = problem.candidates.starts, problem.candidates.span(new)
     ends = (starts[new + 1] - starts[new]).cumsum()
     old, penalty = working.objective, working.penalty
-    objective = Laplace(old.model, np.concatenate([old.X, problem.candidates.columns(columns).T], axis=1))
+    X = np.empty((len(old.X), old.X.shape[1] + len(columns)))  # by rows, as the kernels read it
+    objective = Laplace(
+        old.model, np.concatenate([old.X, problem.candidates.columns(columns).T], axis=1, out=X)
+    )
     penalty = Penalty(
         np.concatenate([penalty.starts, len(point.x) + ends]),
         np.concatenate([penalty.terms, problem.unit[new]]),

@@ -60,19 +60,7 @@ def variance_information(objective: Laplace, point: Point, tau: Floats | None = 
         F[-1, -1] = point.psi_information
     return F if point.dispersion == 1 else F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #4eae44e0
-@kernel
-def _weigh(X: Floats, root_w: Floats, M: Floats) -> None:
-    """Fill the last columns of M with √W X, and the others with zeros."""
-    d = M.shape[1] - X.shape[1]
-    for i in range(len(M)):
-        row = M[i, d:]
-        for c in range(len(row)):
-            row[c] = root_w[i] * X[i, c]
-        for c in range(d):
-            M[i, c] = 0.0
-
-
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #1d5c079c
 @kernel
 def _pseudo_columns(
     columns: Ints,
@@ -82,18 +70,43 @@ def _pseudo_columns(
     Z: Floats,
     G: Floats,
     spread: Floats,
-    root_w: Floats,
+    w: Floats,
     dw: Floats,
-    M: Floats,
+    Y: Floats,
 ) -> None:
-    """Fill the first columns of M with √W ỹⱼ. The entries of t are in G[:, -2]."""
+    """Fill the first columns of Y with the ỹⱼ of equation 2. The entries of t are in G[:, -2]."""
     for j in range(len(rows)):
         a, b = rows[j], cols[j]
         scale, per_sd = 0.5 if a == b else x[b], 1 / np.sqrt(max(x[a], FLOOR) * max(x[b], FLOOR))
-        for i in range(len(M)):
+        for i in range(len(Y)):
             y = Z[a, i] * G[columns[b, i], -2] + Z[b, i] * G[columns[a, i], -2]
             h = spread[a, i] * spread[b, i] * per_sd
-            M[i, j] = scale * (root_w[i] * y + h * dw[i] / max(root_w[i], 1e-150))
+            Y[i, j] = scale * (y + (h * dw[i] / w[i] if w[i] > 0 else 0.0))
+
+
+@kernel
+def _weigh(Y: Floats, X: Floats, w: Floats, first: int, M: Floats) -> None:
+    """Fill M with the rows of √W [Y X] from `first` on."""
+    for i in range(first, first + len(M)):
+        left, right, root = M[i - first], M[i - first, Y.shape[1] :], np.sqrt(w[i])
+        for c in range(Y.shape[1]):
+            left[c] = root * Y[i, c]
+        for c in range(X.shape[1]):
+            right[c] = root * X[i, c]
+
+
+def _weighted_gram(Y: Floats, X: Floats, w: Floats, k: int) -> Floats:
+    """The rows of [Y X]ᵀW[Y X] from k on. A tall table is weighed a band at a time, so it is never copied whole."""
+    m = Y.shape[1] + X.shape[1]
+    band = np.empty((min(len(w), 2048), m))
+    for first in range(0, len(w), len(band)):
+        M = band[: len(w) - first]
+        _weigh(Y, X, w, first, M)
+        if first == 0:
+            gram = M[:, k:].T @ M
+        else:
+            gram += M[:, k:].T @ M
+    return gram
 
 
 def coupled_information(objective: Laplace, point: Point, known: Floats | None = None) -> Floats:
@@ -102,15 +115,13 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
     `known` is the result at the same point for an objective that lacks the last columns of X.
     """
     model, mode, d, m = objective.model, point.mode, objective.d, len(point.x)
-    M, root_w, tau = np.empty((len(mode.w), m)), np.sqrt(mode.w), np.zeros(d)
+    Y, tau, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
     where = model.pattern.columns, model.covariance.rows, model.covariance.columns
-    _weigh(objective.X, root_w, M)
-    _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, root_w, mode.dw, M)
-    k = 0 if known is None else len(known)
-    J = rows = woodbury_gram(M[:, k:].T @ M, mode.factor.half(M, root_w).T, k)
-    rows *= (
-        2 if model.family.gaussian else 2 * point.dispersion
-    )  # The Gaussian w is already φ times the curvature.
+    _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, mode.w, mode.dw, Y)
+    half = np.concatenate([mode.factor.half(Y, mode.w), mode.factor.half(objective.X, mode.w)], axis=1)
+    J = rows = woodbury_gram(_weighted_gram(Y, objective.X, mode.w, k), half.T, k)
+    # The Gaussian family's w is already φ times the true curvature.
+    rows *= 2 if model.family.gaussian else 2 * point.dispersion
     if known is not None:
         J = np.empty((m, m))
         J[:k, :k], J[k:], J[:k, k:] = known, rows, rows[:, :k].T
