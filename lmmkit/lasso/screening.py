@@ -64,7 +64,7 @@ def _pearson_ratio(task: Task, point: Point) -> float:
         / max(weights.sum() - len(point.x), 1)
     )
 
-# %% ../../nbs/3_lasso/12_screening.ipynb #7e835825
+# %% ../../nbs/3_lasso/12_screening.ipynb #13971e7b
 def _absorbed(task: Task, point: Point, support: Ints) -> list[Any]:
     """For each grouping factor, a group-level candidate that was left out although a score test would take it."""
     found, mode = task.candidates, point.mode
@@ -109,7 +109,7 @@ def screen(
         trace.stops,
         found.names,
         *kept,
-        pd.DataFrame(table),
+        pd.DataFrame(table, copy=False),
         best,
         found.aliases,
         factor,

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..common.basics import Floats, Ints, kernel
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #147035fc
+# %% ../../nbs/3_lasso/03_wide.ipynb #e61c2209
 Matrix = Any  # A contiguous 2-D array in either order, or a sparse array of doubles by columns.
 
 
@@ -47,7 +47,7 @@ def _product_by_rows(x: Matrix, r: Floats, out: Floats) -> None:
 def _product(x: Matrix, r: Floats) -> Floats:
     """``r @ x`` in double precision, for r of shape (k, n), without widening x."""
     if x.dtype == np.float64:
-        return r @ x
+        return r.dot(x)
     out = np.zeros((len(r), x.shape[1]))
     x = x.view()
     x.flags.writeable = False  # numba would compile writable and read-only arrays separately.
@@ -103,7 +103,7 @@ def subset(x: Matrix, index: Ints, axis: int) -> Matrix:
         return x[:, index] if axis else x[index]
     return x.T.take(index, 1 - axis).T if x.flags.f_contiguous else x.take(index, axis)
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #9fa42866
+# %% ../../nbs/3_lasso/03_wide.ipynb #0f239114
 @dataclass(frozen=True, eq=False)
 class Table:
     """Raw columns. Column j is at `position[j]` when the parts are laid side by side."""
@@ -124,7 +124,7 @@ class Table:
         """Each part, which of the columns `idx` it holds, and where it holds them."""
         where = self.position[idx]
         for part in self.parts:
-            held = np.flatnonzero((where >= 0) & (where < part.shape[1]))
+            (held,) = ((where >= 0) & (where < part.shape[1])).nonzero()
             yield part, held, where[held]
             where = where - part.shape[1]
 
@@ -213,7 +213,7 @@ def _rotation(columns: Floats) -> Floats:
     v, U = np.linalg.eigh(columns @ columns.T / columns.shape[1])
     return (U / np.sqrt(np.where(v > 1e-11 * v[-1], v, np.inf)))[:, ::-1]
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #33be8a3b
+# %% ../../nbs/3_lasso/03_wide.ipynb #38ac1539
 @dataclass(frozen=True, eq=False)
 class _Standardisation:
     """Term t owns the table's columns `starts[t]:starts[t + 1]`."""
@@ -269,10 +269,12 @@ class _Standardisation:
     def span(self, term_idx: Any) -> Ints:
         """The columns of some terms, in the order given."""
         t = np.asarray(term_idx, np.intp)
+        if self.starts[-1] == len(self.starts) - 1:  # Each term is one column.
+            return t
         width = self.starts[t + 1] - self.starts[t]
         return np.repeat(self.starts[t + 1] - np.cumsum(width), width) + np.arange(width.sum())
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #c7c7e703
+# %% ../../nbs/3_lasso/03_wide.ipynb #37056dc3
 @dataclass(frozen=True, eq=False)
 class Wide(_Standardisation):
     """The working columns of a table, which are computed only on demand."""
@@ -297,7 +299,7 @@ class Wide(_Standardisation):
         (shift, scale), (far, far_columns) = self._affine, self._far
         products = [_product(x, rows) for x in self.table.parts]
         out = (products[0] if len(products) == 1 else np.hstack(products)).take(self.table.position, axis=1)
-        out -= rows.sum(axis=1, keepdims=True) * shift
+        out -= np.multiply.outer(np.add.reduce(rows, 1), shift)
         out *= scale
         if len(far):
             out[:, far] = rows @ far_columns.T

@@ -6,14 +6,15 @@
 __all__ = ['variance_information', 'coupled_information', 'information', 'broyden', 'inherit', 'hessian', 'observed_information',
            'Curvature']
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #7095b646
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #441df14d
 from copy import copy
 
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 from ..linalg.woodbury import woodbury_gram
-from .laplace import FLOOR, Laplace, Point
+from .factor import add_transposed_times
+from .laplace import FLOOR, Laplace, Mode, Point
 
 # %% ../../nbs/2_mixed_models/10_curvature.ipynb #2e46ec0e
 @kernel
@@ -60,7 +61,7 @@ def variance_information(objective: Laplace, point: Point, tau: Floats | None = 
         F[-1, -1] = point.psi_information
     return F if point.dispersion == 1 else F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #1d5c079c
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #c1aa57f2
 @kernel
 def _pseudo_columns(
     columns: Ints,
@@ -85,28 +86,30 @@ def _pseudo_columns(
 
 
 @kernel
-def _weigh(Y: Floats, X: Floats, w: Floats, first: int, M: Floats) -> None:
+def _weigh(Y: Floats, X: Floats, root_w: Floats, first: int, M: Floats) -> None:
     """Fill M with the rows of √W [Y X] from `first` on."""
     for i in range(first, first + len(M)):
-        left, right, root = M[i - first], M[i - first, Y.shape[1] :], np.sqrt(w[i])
+        left, right, root = M[i - first], M[i - first, Y.shape[1] :], root_w[i]
         for c in range(Y.shape[1]):
             left[c] = root * Y[i, c]
         for c in range(X.shape[1]):
             right[c] = root * X[i, c]
 
 
-def _weighted_gram(Y: Floats, X: Floats, w: Floats, k: int) -> Floats:
-    """The rows of [Y X]ᵀW[Y X] from k on. A tall table is weighed a band at a time, so it is never copied whole."""
-    m = Y.shape[1] + X.shape[1]
-    band = np.empty((min(len(w), 2048), m))
-    for first in range(0, len(w), len(band)):
-        M = band[: len(w) - first]
-        _weigh(Y, X, w, first, M)
+def _gram(Y: Floats, X: Floats, mode: Mode, k: int) -> Floats:
+    """The rows of [Y X]ᵀP[Y X] from k on. A tall table is read a band at a time, so it is never copied whole."""
+    (n, m), root_w, factor = (len(X), Y.shape[1] + X.shape[1]), np.sqrt(mode.w), mode.factor
+    band, half, A = np.empty((min(n, 2048), m)), np.zeros((factor.pattern.q, m)), factor.A * root_w
+    for first in range(0, n, len(band)):
+        M = band[: n - first]
+        _weigh(Y, X, root_w, first, M)
+        add_transposed_times(factor.pattern.columns, A, M, first, half)
         if first == 0:
             gram = M[:, k:].T @ M
         else:
             gram += M[:, k:].T @ M
-    return gram
+    factor.forward(half)
+    return woodbury_gram(gram, half.T, k)
 
 
 def coupled_information(objective: Laplace, point: Point, known: Floats | None = None) -> Floats:
@@ -118,8 +121,7 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
     Y, tau, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
     where = model.pattern.columns, model.covariance.rows, model.covariance.columns
     _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, mode.w, mode.dw, Y)
-    half = np.concatenate([mode.factor.half(Y, mode.w), mode.factor.half(objective.X, mode.w)], axis=1)
-    J = rows = woodbury_gram(_weighted_gram(Y, objective.X, mode.w, k), half.T, k)
+    J = rows = _gram(Y, objective.X, mode, k)
     # The Gaussian family's w is already φ times the true curvature.
     rows *= 2 if model.family.gaussian else 2 * point.dispersion
     if known is not None:

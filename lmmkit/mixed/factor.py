@@ -28,7 +28,7 @@ def elimination_order(codes: Sequence[Ints]) -> tuple[list[int], list[int]]:
         (chain if nested else crossed).append(f)
     return chain, crossed
 
-# %% ../../nbs/2_mixed_models/06_factor.ipynb #c6983e8a
+# %% ../../nbs/2_mixed_models/06_factor.ipynb #458d633d
 MAX_DENSE = 15_000
 
 
@@ -46,15 +46,18 @@ class Pattern:
                 f"The crossed grouping factors, the largest aside, have {tail:,} random effects, and the limit is "
                 f"{MAX_DENSE:,}. Merge rare levels or drop a term; if the factors are nested, write a/b."
             )
-        self.columns, self.q, self.lead, self.tail = columns, q, q - tail, tail
+        self.q, self.lead, self.tail = q, q - tail, tail
         lower, upper = np.nonzero(np.tri(len(columns), dtype=bool))
         row, column = columns[lower], columns[upper]
         sparse = column < self.lead
         keys, places = np.unique((column * q + row)[sparse], return_inverse=True)
         self.indices = keys % max(q, 1)
         self.indptr = np.searchsorted(keys, np.arange(self.lead + 1) * q)
-        self.slots = len(keys) + (column - self.lead) * tail + (row - self.lead)
-        self.slots[sparse] = places
+        slots = len(keys) + (column - self.lead) * tail + (row - self.lead)
+        slots[sparse] = places
+        # An unsigned index spares the kernels the test for one that counts from the end.
+        self.columns: np.ndarray = columns.astype(np.uint32)
+        self.slots: np.ndarray = slots.astype(np.uint32)
         self.diagonal = np.concatenate([self.indptr[:-1], len(keys) + np.arange(tail) * (tail + 1)])
         self.size = len(keys) + tail * tail
 
@@ -62,7 +65,7 @@ class Pattern:
         """The dense square, as a view that LAPACK can overwrite."""
         return values[len(self.indices) :].reshape(self.tail, self.tail).T
 
-# %% ../../nbs/2_mixed_models/06_factor.ipynb #ee8280b9
+# %% ../../nbs/2_mixed_models/06_factor.ipynb #c0299053
 @kernel
 def _assemble(slots: Ints, diagonal: Ints, A: Floats, w: Floats, H: Floats) -> None:
     for place in diagonal:
@@ -96,11 +99,12 @@ def _scale(M: Floats, j: int, multiple: float) -> None:
 
 
 @kernel
-def add_transposed_times(columns: Ints, A: Floats, M: Floats, out: Floats) -> None:
-    """Add AᵀM to `out`."""
+def add_transposed_times(columns: Ints, A: Floats, M: Floats, first: int, out: Floats) -> None:
+    """Add AᵀM to `out`. M may be a band of rows, which start at row `first`."""
     for a in range(len(A)):
+        targets, values = columns[a, first:], A[a, first:]
         for i in range(len(M)):
-            _add(out, columns[a, i], A[a, i], M, i)
+            _add(out, targets[i], values[i], M, i)
 
 
 @kernel
@@ -139,7 +143,7 @@ def _eliminate(
                 place = _place(indptr, indices, tail, indices[other], column, place)
                 H[place] -= H[other] * entry
 
-# %% ../../nbs/2_mixed_models/06_factor.ipynb #ccd3044d
+# %% ../../nbs/2_mixed_models/06_factor.ipynb #02d963a7
 @kernel
 def _extent(indptr: Ints, tail: int, j: int) -> tuple[int, int]:
     """Where column j is stored, from its diagonal down."""
@@ -150,12 +154,8 @@ def _extent(indptr: Ints, tail: int, j: int) -> tuple[int, int]:
 
 
 @kernel
-def _half(
-    columns: Ints, indptr: Ints, indices: Ints, tail: int, L: Floats, A: Floats, M: Floats, B: Floats
-) -> None:
-    """Turn B from zeros into L⁻¹AᵀM."""
+def _forward(indptr: Ints, indices: Ints, tail: int, L: Floats, B: Floats) -> None:
     lead = len(indptr) - 1
-    add_transposed_times(columns, A, M, B)
     for j in range(len(B)):
         pivot, last = _extent(indptr, tail, j)
         _scale(B, j, 1 / L[pivot])
@@ -177,7 +177,8 @@ def _solve(
 ) -> None:
     """Turn u from zeros into H⁻¹Aᵀv, and add Au to `Au`."""
     lead = len(indptr) - 1
-    _half(columns, indptr, indices, tail, L, A, v, u)
+    add_transposed_times(columns, A, v, 0, u)
+    _forward(indptr, indices, tail, L, u)
     for j in range(len(u) - 1, -1, -1):
         pivot, last = _extent(indptr, tail, j)
         total = u[j]
@@ -261,7 +262,7 @@ def _invert_tail(L: Floats, C: Floats, width: int = 1280) -> None:
         if start:  # Earlier panels multiply by the whole symmetric matrix.
             C[j, j], C[j, rest] = np.tril(C[j, j]) + np.tril(C[j, j], -1).T, C[rest, j].T
 
-# %% ../../nbs/2_mixed_models/06_factor.ipynb #5327b0c1
+# %% ../../nbs/2_mixed_models/06_factor.ipynb #6e7dec37
 class Factor:
     """The Cholesky factor L of H = I + AᵀWA, and everything that the rest of the library asks of H."""
 
@@ -279,11 +280,10 @@ class Factor:
         """Roughly the condition number of H: the factor by which it magnifies rounding errors."""
         return float(self.L[self.pattern.diagonal].max(initial=1)) ** 2
 
-    def half(self, M: Floats, weights: Floats) -> Floats:
-        """L⁻¹AᵀM, for a matrix M with n rows, each multiplied by its entry of `weights`."""
-        p, out = self.pattern, np.zeros((self.pattern.q, M.shape[1]))
-        _half(p.columns, p.indptr, p.indices, p.tail, self.L, self.A * weights, M, out)
-        return out
+    def forward(self, B: Floats) -> None:
+        """Overwrite a matrix B that has q rows with L⁻¹B."""
+        p = self.pattern
+        _forward(p.indptr, p.indices, p.tail, self.L, B)
 
     def solve(self, v: Floats, offset: Floats | None = None) -> tuple[Floats, Floats]:
         """u = H⁻¹Aᵀv and Au, for a vector v with n entries. An `offset` is added to Au."""

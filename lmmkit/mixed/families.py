@@ -6,8 +6,9 @@
 __all__ = ['Derivatives', 'FAMILIES', 'Family', 'find_family', 'Gaussian', 'Binomial', 'Logit', 'Probit', 'Cloglog', 'Poisson',
            'NegativeBinomial', 'Gamma']
 
-# %% ../../nbs/2_mixed_models/05_families.ipynb #167a1437
+# %% ../../nbs/2_mixed_models/05_families.ipynb #f02c835c
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import special
 
 from ..common.basics import Floats, kernel
 
-# %% ../../nbs/2_mixed_models/05_families.ipynb #3853c4bb
+# %% ../../nbs/2_mixed_models/05_families.ipynb #dc6b7f6f
 Derivatives = tuple[Floats, Floats, Floats, Floats]
 
 
@@ -42,6 +43,11 @@ class Family(ABC):
 
     def __init__(self, y: Floats, weights: Floats) -> None:
         self.y, self.weights = y, weights
+
+    @cached_property
+    def negligible(self) -> Floats:
+        """For each row, the curvature below which its response is as good as certain."""
+        return 1e-6 * np.minimum(self.weights, 1)
 
     @abstractmethod
     def derivatives(self, eta: Floats, psi: float) -> Derivatives:

@@ -44,10 +44,10 @@ def maximise_likelihood(objective: Laplace, start: Point | None = None, toleranc
     """Minimise the deviance, with no penalty."""
     return minimise(objective, start or first_point(objective), walls(objective), tolerance)
 
-# %% ../../nbs/2_mixed_models/13_fitting.ipynb #25277163
+# %% ../../nbs/2_mixed_models/13_fitting.ipynb #14938957
 def uncertain_rows(objective: Laplace, point: Point) -> np.ndarray:
     """Which rows are not predicted with certainty."""
-    return point.mode.w > 1e-6 * np.minimum(objective.model.family.weights, 1)
+    return point.mode.w > objective.model.family.negligible
 
 
 def unseen_directions(X: Floats, rows: np.ndarray) -> Floats:

@@ -100,7 +100,7 @@ class Descent(NamedTuple):
     steps: int
     curvature: Curvature
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #132a9347
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #afe2258c
 def minimise(
     objective: Laplace,
     point: Point,
@@ -115,7 +115,7 @@ def minimise(
     `previous` is the curvature of a similar objective, whose coordinates are the first of this one's.
     The descent gives up at a point that is `hopeless`.
     """
-    blocks, settled, steps, bent = rule(objective, penalty), 0, 0, bool(penalty.terms[:, BEND].any())
+    blocks, settled, steps, bent = rule(objective, penalty), 0, 0, np.count_nonzero(penalty.terms[:, BEND])
     with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.
         curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
         for turn in range(200 * len(blocks)):

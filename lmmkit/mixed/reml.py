@@ -15,7 +15,7 @@ from ..common.basics import Floats
 from .factor import add_transposed_times
 from .laplace import Laplace, Point, over_levels
 
-# %% ../../nbs/2_mixed_models/14_reml.ipynb #6d052631
+# %% ../../nbs/2_mixed_models/14_reml.ipynb #868a2686
 @dataclass(frozen=True)
 class Restricted(Laplace):
     """The REML criterion of a Gaussian model."""
@@ -39,7 +39,7 @@ class Restricted(Laplace):
         slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.G)
         whitened = np.ascontiguousarray(blas.dtrsm(1.0, U, PX, side=1))  # PXU⁻¹
         products = np.zeros((model.pattern.q, k))
-        add_transposed_times(model.pattern.columns, point.Z, whitened, products)
+        add_transposed_times(model.pattern.columns, point.Z, whitened, 0, products)
         for t in products.T:
             sums[:, -2], sums[:, -1] = t, -t  # With G = 0 and v = −t, the kernel subtracts t_a t_b.
             over_levels(model.layout, rows, cols, point.x, sums, slope, gradient)
