@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lmmkit as lk
+from lmmkit.mixed.curvature import coupled_information
 from lmmkit.mixed.design import build_design
 from lmmkit.mixed.families import FAMILIES
 from lmmkit.mixed.fitting import first_point
@@ -59,6 +60,39 @@ def test_the_fit_is_an_optimum_of_the_dense_deviance(kind, structure, seed):
     dense = DenseModel(fit, data, X, kind.name, kind.link)
     assert dense() == pytest.approx(-2 * fit.loglik, abs=1e-4)
     assert np.abs(dense.gradient(X)).max() < 1e-3 and dense.best_gain_from_variances() < 1e-6
+
+
+@given(st.sampled_from(STRUCTURES), st.sampled_from([240, 5000]), st.integers(0, 10**6))
+def test_the_gaussian_information_is_exact_wherever_it_involves_beta(structure, n, seed):
+    design = build_design(f"y ~ t + v + {structure}", simulate(KINDS[0], seed, n))
+    model = build_model(design, KINDS[0], keep_rows=True)
+    objective = Laplace(model, model.X)
+    start, d = first_point(objective), objective.d
+    point = objective.evaluate(
+        start.x + np.random.default_rng(seed).uniform(0, 0.3, len(start.x)), start.basis
+    )
+
+    def slope(step):
+        up, down = (objective.evaluate(point.x + move, point.basis).force for move in (step, -step))
+        return (up - down) / 2e-5
+
+    true, ours = (
+        np.array([slope(step) for step in 1e-5 * np.eye(len(point.x))]),
+        coupled_information(objective, point),
+    )
+    true[:d, :d] = ours[:d, :d]
+    np.testing.assert_allclose(ours, true, rtol=1e-5, atol=1e-4)
+
+
+@problems
+def test_added_columns_extend_the_information(kind, structure, seed):
+    model = build_model(build_design(f"y ~ t + {structure}", simulate(kind, seed), kind.name), kind, True)
+    narrow = Laplace(model, model.X)
+    point, added = first_point(narrow), np.random.default_rng(seed).normal(size=(240, 3))
+    wide = Laplace(model, np.hstack([model.X, added]))
+    same = wide.moved(point, np.r_[point.x[narrow.d :], 0, 0, 0])
+    extended = coupled_information(wide, same, coupled_information(narrow, point))
+    np.testing.assert_allclose(extended, coupled_information(wide, same), atol=1e-9)
 
 
 def test_nested_factors_form_no_dense_block():

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..common.basics import Floats, Ints, kernel
 
-# %% ../../nbs/3_lasso/03_wide.ipynb #e61c2209
+# %% ../../nbs/3_lasso/03_wide.ipynb #147035fc
 Matrix = Any  # A contiguous 2-D array in either order, or a sparse array of doubles by columns.
 
 
@@ -47,7 +47,7 @@ def _product_by_rows(x: Matrix, r: Floats, out: Floats) -> None:
 def _product(x: Matrix, r: Floats) -> Floats:
     """``r @ x`` in double precision, for r of shape (k, n), without widening x."""
     if x.dtype == np.float64:
-        return r.dot(x)
+        return r @ x
     out = np.zeros((len(r), x.shape[1]))
     x = x.view()
     x.flags.writeable = False  # numba would compile writable and read-only arrays separately.
