@@ -49,9 +49,6 @@ def families_and_penalties() -> Iterator[Case]:
 
 
 def large_paths() -> Iterator[Case]:
-    for family in ("gaussian", "binomial"):
-        tall = screening(family, 100_000, 200, 5000, seed=22)
-        yield f"100,000 × 200, whole path: {family}", lambda: lk.glmm_lasso(*tall, family=family)  # noqa: B023
     rng = np.random.default_rng(23)
     genotypes = rng.integers(3, size=(2000, 100_000), dtype=np.int8)
     people = pd.DataFrame({"family": np.arange(2000) // 4})

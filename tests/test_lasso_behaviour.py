@@ -281,6 +281,15 @@ def test_rescaled_and_mirrored_copies_are_not_selected_beside_their_originals(pa
     assert other.selected == path.selected and not other.coefs[["double", "mirror"]].to_numpy().any()
 
 
+@given(st.integers(0, 10**6))
+def test_of_two_mirrored_candidates_the_earlier_is_selected(seed):
+    rng = np.random.default_rng(seed)
+    alleles = rng.integers(3, size=(120, 12))
+    data = DATA.assign(y=alleles[:, :8] @ rng.choice([-1, 1], size=8) + rng.normal(size=120))
+    selected = lk.glmm_lasso(FORMULA, data, np.hstack([alleles, 2 - alleles])).selected
+    assert selected and all(int(name[1:]) < 12 for name in selected)
+
+
 def test_the_criteria_count_overlapping_interactions_once():
     data = DATA.assign(f=np.tile(list("abc"), 40), h=np.tile(list("uuvv"), 30))
     data["y"] = X.x0 + 2 * (data.f == "a") * (1 + data.t) + 2 * (data.f == "b") * (data.h == "u")

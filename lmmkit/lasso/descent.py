@@ -131,7 +131,7 @@ def null_state(problem: Problem) -> State:
     waiting, memory = thresholds(problem, working, descent.point, 0.0, no_memory(problem.candidates))
     return State(waiting.max(), working, descent, waiting, memory)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #731ed557
+# %% ../../nbs/3_lasso/06_descent.ipynb #35d75b60
 def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     """λ as a z-score: how many standard errors from zero a typical candidate must be to enter."""
     variance = point.dispersion ** (1 if problem.model.family.gaussian else 2) * point.mode.w.sum()
@@ -140,7 +140,10 @@ def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
 
 def _keenest(waiting: Floats, count: int) -> Ints:
     """The candidates with the highest thresholds, at most `count` of them, in their own order."""
-    top = np.argpartition(-waiting, min(count, len(waiting)) - 1)[:count]
+    rank = waiting * (
+        1e-12 * np.arange(len(waiting)) - 1
+    )  # A tie goes to the earlier one, and not by rounding.
+    top = np.argpartition(rank, min(count, len(waiting)) - 1)[:count]
     return np.sort(top[waiting[top] > 0])
 
 
