@@ -57,12 +57,13 @@ def require_columns(frame: pd.DataFrame, names: Iterable[Hashable], what: str) -
         if not columns.is_unique and (columns == name).sum() > 1:
             raise ValueError(f"{what} has more than one column named {name!r}: rename or drop the others.")
 
-# %% ../../nbs/7_common/02_tables.ipynb #2ca4ff7a
+# %% ../../nbs/7_common/02_tables.ipynb #d727cf5d
 def check_reading(frame: pd.DataFrame, what: str) -> None:
     """Recognise what `read_csv` makes of a file with another separator, or with a title above the header."""
     if not len(frame):
         return
-    titled = frame.shape[1] > 1 and all(str(name).startswith("Unnamed: ") for name in frame.columns[1:])
+    later = (str(frame.columns[j]) for j in range(1, frame.shape[1]))
+    titled = frame.shape[1] > 1 and all(name.startswith("Unnamed: ") for name in later)
     if frame.shape[1] < 2:
         # When a row has more pieces than the header, read_csv puts the surplus in a nameless index.
         header = " ".join(map(str, [*frame.index.names, *frame.columns]))

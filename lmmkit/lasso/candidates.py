@@ -71,7 +71,7 @@ class _Model:
         factors = {name: column.iloc[rows] for name, column in self.factors.items()}
         return _Model(self.formula, self.data.iloc[kept], weights, np.arange(len(kept)), factors)
 
-# %% ../../nbs/3_lasso/02_candidates.ipynb #d8376a14
+# %% ../../nbs/3_lasso/02_candidates.ipynb #fa445576
 @dataclass(frozen=True, eq=False)
 class Candidates(Wide):
     """Candidates on a design's rows: m `terms`, whose p columns have the `names`."""
@@ -99,7 +99,7 @@ class Candidates(Wide):
     def keep(self, term_idx: Ints) -> Self:
         """A self-contained copy with only these terms, numbered in the order given."""
         term_idx = np.asarray(term_idx, np.intp)
-        idx, terms = self.span(term_idx), self.terms[term_idx]
+        idx, terms = self.span(term_idx), self.terms.take(term_idx)
         encoders = {term: self.encoders[term] for term in terms.tolist() if term in self.encoders}
         names = self.names[idx] if encoders else terms
         coded = set(map(str, encoders))

@@ -74,7 +74,7 @@ def find_mode(
             return Mode(u, eta, misfit, s, w, dw, factor)
     return None
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #3a5840b5
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #42e43106
 #: A vanished variance keeps this much, so that we can divide by its root. It changes no digit of H.
 FLOOR = 1e-40
 
@@ -89,6 +89,13 @@ def _scale(Z: Floats, variances: Floats, A: Floats) -> None:
 
 
 @kernel
+def _residual(s: Floats, w: Floats, Av: Floats, c: Floats) -> None:
+    """Turn c into the r of equation 5, given Av = AH⁻¹Aᵀc."""
+    for i in range(len(c)):
+        c[i] -= w[i] * Av[i] + 2 * s[i]
+
+
+@kernel
 def _by_level(
     columns: Ints,
     Z: Floats,
@@ -96,15 +103,16 @@ def _by_level(
     spread: Floats,
     w: Floats,
     s: Floats,
-    pull: Floats,
+    r: Floats,
+    precision: float,
     sums: Floats,
 ) -> None:
-    """A row of `sums` for each random effect: its row of its level's block of G, then its t = Zᵀs and v = Zᵀpull."""
+    """A row of `sums` for each random effect: its row of its level's block of G, then its t and v."""
     K, n = Z.shape
     for a in range(K):
         for i in range(n):
             sums[columns[a, i], K] += Z[a, i] * s[i]
-            sums[columns[a, i], K + 1] += Z[a, i] * pull[i]
+            sums[columns[a, i], K + 1] += Z[a, i] * (r[i] + precision * s[i])  # e − s = r + s
         for b in range(a + 1):
             reciprocal = 1 / np.sqrt(max(variances[b], FLOOR))
             for i in range(n):
@@ -148,7 +156,7 @@ class Point(NamedTuple):
         """φ times the gradient: the scale on which curvatures and penalties are kept."""
         return self.gradient if self.dispersion == 1 else self.gradient * self.dispersion
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #cd49668d
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #a5cd38e7
 @dataclass(frozen=True)
 class Laplace:
     """The Laplace deviance of a model whose fixed-effects columns are X."""
@@ -189,16 +197,14 @@ class Laplace:
         if family.gaussian:
             psi = mode.misfit / self.degrees
             deviance += self.degrees * (1 + np.log(psi))
-            pull = s / -psi
-            r = pull + pull
+            r = s * (-2 / psi)
         else:
             deviance += mode.misfit
-            c = mode.dw * leverage
-            Av = factor.solve(c)[1]  # AH⁻¹Aᵀc
-            pull = c - w * Av - s  # e − s
-            r = pull - s
+            r = mode.dw * leverage  # so far only c
+            Av = factor.solve(r)[1]
+            _residual(s, w, Av, r)
         G, slope, gradient = np.zeros((pattern.q, len(Z) + 2)), np.zeros(covariance.d), np.empty(len(x))
-        _by_level(pattern.columns, Z, x, spread, w, s, pull, G)
+        _by_level(pattern.columns, Z, x, spread, w, s, r, 1 / psi if family.gaussian else 1.0, G)
         over_levels(model.layout, covariance.rows, covariance.columns, x, G, slope, gradient)
         gradient[d:], psi_information = r.dot(self.X), 0.0
         if family.has_psi:
@@ -227,4 +233,5 @@ class Laplace:
     def moved(self, point: Point, beta: Floats) -> Point:
         """The same point in this objective's coordinates, given a β that leaves Xβ as it was."""
         x = np.concatenate([point.x[: self.d], beta])
-        return point._replace(x=x, gradient=np.concatenate([point.gradient[: self.d], point.r.dot(self.X)]))
+        gradient = np.concatenate([point.gradient[: self.d], point.r.dot(self.X)])
+        return Point(x, point.basis, point.deviance, gradient, *point[4:])

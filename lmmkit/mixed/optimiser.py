@@ -100,7 +100,8 @@ class Descent(NamedTuple):
     steps: int
     curvature: Curvature
 
-# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #afe2258c
+# %% ../../nbs/2_mixed_models/12_optimiser.ipynb #bf82b395
+@np.errstate(all="ignore")  # A trial step may overflow. It is then rejected.
 def minimise(
     objective: Laplace,
     point: Point,
@@ -116,35 +117,34 @@ def minimise(
     The descent gives up at a point that is `hopeless`.
     """
     blocks, settled, steps, bent = rule(objective, penalty), 0, 0, np.count_nonzero(penalty.terms[:, BEND])
-    with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.
-        curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
-        for turn in range(200 * len(blocks)):
-            if hopeless and hopeless(objective, point):
-                break
-            block = blocks[turn % len(blocks)]
-            struggling = turn > (75 if bent else 25) and len(blocks) == 1 and len(point.x) < 500
-            convex = Penalty(penalty.starts, tangent(*penalty, point.x)) if bent else penalty
-            step, promise = propose(point, curvature.J, convex, block)
-            trusted = curvature.trusts(step, promise * point.dispersion, tolerance * point.dispersion)
-            if turn > 60 * len(blocks):
-                tolerance = max(tolerance, 1e-8, 1e-20 * min(point.mode.factor.largest_pivot(), 1e15))
-            if trusted and -promise < tolerance:
-                settled += 1
-                if settled == len(blocks):
-                    return Descent(point, True, steps, curvature)
-                continue
-            settled, steps, new = 0, steps + 1, None
-            if trusted:
-                bold = propose(point, curvature.J, penalty, block)[0] if bent else None
-                new, step = advance(objective, point, penalty, step, promise, bold)
-            if new is None and curvature.fresh:
-                break
-            realigned = new and realign(objective, new)
-            old, point = point, realigned or new or point
-            stale = turn % 4 == 0 if struggling else -promise > 1e-4 and curvature.outdated(objective, point)
-            if new is None or realigned or -promise > 10 or stale:
-                kind = "observed" if struggling else "coupled" if previous and new else "safe"
-                curvature = Curvature(objective, point, kind)
-            else:
-                curvature.learn(step, old, point)
+    curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
+    for turn in range(200 * len(blocks)):
+        if hopeless and hopeless(objective, point):
+            break
+        block = blocks[turn % len(blocks)]
+        struggling = turn > (75 if bent else 25) and len(blocks) == 1 and len(point.x) < 500
+        convex = Penalty(penalty.starts, tangent(*penalty, point.x)) if bent else penalty
+        step, promise = propose(point, curvature.J, convex, block)
+        trusted = curvature.trusts(step, promise * point.dispersion, tolerance * point.dispersion)
+        if turn > 60 * len(blocks):
+            tolerance = max(tolerance, 1e-8, 1e-20 * min(point.mode.factor.largest_pivot(), 1e15))
+        if trusted and -promise < tolerance:
+            settled += 1
+            if settled == len(blocks):
+                return Descent(point, True, steps, curvature)
+            continue
+        settled, steps, new = 0, steps + 1, None
+        if trusted:
+            bold = propose(point, curvature.J, penalty, block)[0] if bent else None
+            new, step = advance(objective, point, penalty, step, promise, bold)
+        if new is None and curvature.fresh:
+            break
+        realigned = new and realign(objective, new)
+        old, point = point, realigned or new or point
+        stale = turn % 4 == 0 if struggling else -promise > 1e-4 and curvature.outdated(objective, point)
+        if new is None or realigned or -promise > 10 or stale:
+            kind = "observed" if struggling else "coupled" if previous and new else "safe"
+            curvature = Curvature(objective, point, kind)
+        else:
+            curvature.learn(step, old, point)
     return Descent(point, False, steps, curvature)
