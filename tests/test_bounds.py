@@ -58,3 +58,21 @@ def test_a_large_path_is_optimal_although_it_seldom_reads_the_table(storage, mon
         pull = 2 * np.linalg.solve(V, y - beta[0] - x @ beta[1:]) @ standard
         np.testing.assert_allclose(pull[beta[1:] != 0], lam * np.sign(beta[1:][beta[1:] != 0]), rtol=1e-4)
         assert np.abs(pull).max() < lam * (1 + 1e-4)
+
+
+def directions_along_a_line(lengths):
+    rng = np.random.default_rng(0)
+    wide = Wide(Table((rng.normal(size=(120, 6000)),), np.arange(6000)), np.arange(6001), True, True)
+    memory, (start, move) = no_memory(wide), rng.normal(size=(2, 120))
+    for length in lengths:
+        _, memory = pulls(wide, memory, start + length * move, np.ones(6000), 1.0)
+    return memory.directions
+
+
+def test_rounding_error_is_not_taken_for_a_new_direction():
+    assert len(directions_along_a_line(np.linspace(0, 1, 20))) == 2
+
+
+def test_directions_that_come_from_tiny_moves_stay_orthonormal():
+    directions = directions_along_a_line(np.geomspace(1e-9, 1, 20))
+    np.testing.assert_allclose(directions @ directions.T, np.eye(len(directions)), atol=1e-10)

@@ -13,7 +13,7 @@ import numpy as np
 from ..common.basics import Floats, Ints
 from .wide import Wide
 
-# %% ../../nbs/3_lasso/05_bounds.ipynb #995021a9
+# %% ../../nbs/3_lasso/05_bounds.ipynb #6c204102
 #: Bounding or fetching costs about as much as reading this many entries, whatever the table's size.
 OVERHEAD = 2**18
 
@@ -45,11 +45,15 @@ def pulls(wide: Wide, memory: Memory, r: Floats, scale: Floats, limit: float) ->
     entries = wide.table.entries
     if entries < OVERHEAD:
         return scale * _lengths(wide.correlate(r), wide.starts), memory
-    shares = memory.directions.dot(r)
-    rest, products = r - shares.dot(memory.directions), shares.dot(memory.products)
-    size, pull = np.sqrt(rest.dot(rest)), scale * _lengths(products, wide.starts)
+    shares, rest = np.zeros(len(memory.directions)), r
+    for _ in range(2):  # The second pass takes out what rounding left in a small rest.
+        share = memory.directions.dot(rest)
+        shares, rest = shares + share, rest - share.dot(memory.directions)
+    products = shares.dot(memory.products)
+    size, length = np.sqrt(rest.dot(rest)), np.sqrt(r.dot(r))
+    pull = scale * _lengths(products, wide.starts)
     (doubtful,) = (pull + size * scale * wide.reach > limit).nonzero()
-    if not len(doubtful) or size == 0:
+    if not len(doubtful) or size <= 1e-12 * length:
         return pull, memory
     columns = wide.span(doubtful)
     if 16 * len(r) * len(columns) + OVERHEAD < min(entries, 2**27):  # The second limit spares memory.
@@ -60,6 +64,5 @@ def pulls(wide: Wide, memory: Memory, r: Floats, scale: Floats, limit: float) ->
         if len(shares) < min(24, entries // (8 * (len(r) + len(new)))):
             memory = Memory(np.vstack([memory.directions, rest / size]), np.vstack([memory.products, new]))
         else:
-            length = np.sqrt(r.dot(r))
             memory = Memory(r[None] / length, products[None] / length)
     return scale * _lengths(products, wide.starts), memory

@@ -88,11 +88,14 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
     )
     return larger, point
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #c52b5c7e
+# %% ../../nbs/3_lasso/06_descent.ipynb #3298bd32
 def thresholds(
     problem: Problem, working: WorkingSet, point: Point, lam: float, memory: Memory
 ) -> tuple[Floats, Memory]:
-    """For each candidate outside the working set, the λ below which it would leave zero. Zero for those inside."""
+    """For each candidate outside the working set, the λ below which it would leave zero. Zero for those inside.
+
+    Values below `lam` may be estimates. Also returns the memory for the next call.
+    """
     if len(working.terms) == len(problem.unit):
         return np.zeros(len(problem.unit)), memory
     scale = point.dispersion / np.maximum(problem.unit[:, LEVEL], 1e-100)
@@ -131,7 +134,7 @@ def null_state(problem: Problem) -> State:
     waiting, memory = thresholds(problem, working, descent.point, 0.0, no_memory(problem.candidates))
     return State(waiting.max(), working, descent, waiting, memory)
 
-# %% ../../nbs/3_lasso/06_descent.ipynb #35d75b60
+# %% ../../nbs/3_lasso/06_descent.ipynb #731aefbb
 def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     """λ as a z-score: how many standard errors from zero a typical candidate must be to enter."""
     variance = point.dispersion ** (1 if problem.model.family.gaussian else 2) * point.mode.w.sum()
@@ -140,9 +143,8 @@ def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
 
 def _keenest(waiting: Floats, count: int) -> Ints:
     """The candidates with the highest thresholds, at most `count` of them, in their own order."""
-    rank = waiting * (
-        1e-12 * np.arange(len(waiting)) - 1
-    )  # A tie goes to the earlier one, and not by rounding.
+    # A tie goes to the earlier candidate, whatever the rounding.
+    rank = waiting * (1e-12 * np.arange(len(waiting)) - 1)
     top = np.argpartition(rank, min(count, len(waiting)) - 1)[:count]
     return np.sort(top[waiting[top] > 0])
 

@@ -9,7 +9,7 @@ __all__ = ['woodbury_gram']
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../../nbs/1_foundations/01_woodbury.ipynb #b9d06f7c
+# %% ../../nbs/1_foundations/01_woodbury.ipynb #2e10c06d
 def woodbury_gram(
     gram: NDArray[np.float64], half: NDArray[np.float64], first: int = 0
 ) -> NDArray[np.float64]:
@@ -18,10 +18,10 @@ def woodbury_gram(
     Parameters
     ----------
     gram
-        MᵀWM, of shape (k, k).
+        MᵀWM, of shape (k − first, k).
     half
         (L⁻¹AᵀWM)ᵀ, of shape (k, q).
     first
-        Only the rows from this one on are wanted, and `gram` holds only those.
+        Only the rows from this one on are wanted.
     """
     return gram - half[first:] @ half.T

@@ -16,7 +16,7 @@ from ..linalg.woodbury import woodbury_gram
 from .factor import add_transposed_times
 from .laplace import FLOOR, Laplace, Mode, Point
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #2e46ec0e
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #0c44679e
 @kernel
 def _fisher(
     layout: Ints,
@@ -26,7 +26,7 @@ def _fisher(
     G: Floats,
     slope: Floats,
     profile: float,
-    tau: Floats,
+    rho: Floats,
     F: Floats,
 ) -> None:
     """Fill F with the information for θ from the diagonal blocks of G, less the share that a profiled σ² takes."""
@@ -34,34 +34,33 @@ def _fisher(
         a, b = rows[j], cols[j]
         scale = 1.0 if a == b else 2 * x[b]
         for e in range(layout[a, 0], layout[a, 1], layout[a, 2]):
-            tau[j] += scale * G[e, b]
+            rho[j] += scale * G[e, b]
         for k in range(j + 1):
             c, f = rows[k], cols[k]
             total = 0.0
-            if (
-                layout[c, 0] - c == layout[a, 0] - a and layout[c, 1] == layout[a, 1]
-            ):  # the same grouping factor
+            same_factor = layout[c, 0] - c == layout[a, 0] - a and layout[c, 1] == layout[a, 1]
+            if same_factor:
                 for e in range(layout[a, 0] - a, layout[a, 1] - a, layout[a, 2]):
                     total += G[e + max(a, c), min(a, c)] * G[e + max(b, f), min(b, f)]
                     total += G[e + max(a, f), min(a, f)] * G[e + max(b, c), min(b, c)]
-            F[j, k] = F[k, j] = total * scale * (0.5 if c == f else x[f]) - profile * tau[j] * tau[k]
+            F[j, k] = F[k, j] = total * scale * (0.5 if c == f else x[f]) - profile * rho[j] * rho[k]
         if a != b:
             F[j, j] += scale * max(slope[a], 0.0)
 
 
-def variance_information(objective: Laplace, point: Point, tau: Floats | None = None) -> Floats:
-    """The block of B that belongs to θ and ψ. Adds ρ to `tau`, if that is given."""
+def variance_information(objective: Laplace, point: Point, rho: Floats | None = None) -> Floats:
+    """The block of B that belongs to θ and ψ. Adds the ρⱼ to `rho`, if that is given."""
     model, covariance = objective.model, objective.model.covariance
     # With several factors F is too small, and taking the profile's whole share could leave it indefinite.
     rows = model.n * 1.0001 if len(model.effects) == 1 else max(model.n, 1.1 * model.pattern.q)
     profile, d = model.family.gaussian / rows, objective.d
-    F, tau = np.zeros((d, d)), np.zeros(d) if tau is None else tau
-    _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, tau, F)
+    F, rho = np.zeros((d, d)), np.zeros(d) if rho is None else rho
+    _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, rho, F)
     if model.family.has_psi:
         F[-1, -1] = point.psi_information
     return F if point.dispersion == 1 else F * point.dispersion
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #c1aa57f2
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #25aa7c4e
 @kernel
 def _pseudo_columns(
     columns: Ints,
@@ -75,7 +74,7 @@ def _pseudo_columns(
     dw: Floats,
     Y: Floats,
 ) -> None:
-    """Fill the first columns of Y with the ỹⱼ of equation 2. The entries of t are in G[:, -2]."""
+    """Fill the first columns of Y with the mⱼ of equation 2. The entries of t are in G[:, -2]."""
     for j in range(len(rows)):
         a, b = rows[j], cols[j]
         scale, per_sd = 0.5 if a == b else x[b], 1 / np.sqrt(max(x[a], FLOOR) * max(x[b], FLOOR))
@@ -118,7 +117,7 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
     `known` is the result at the same point for an objective that lacks the last columns of X.
     """
     model, mode, d, m = objective.model, point.mode, objective.d, len(point.x)
-    Y, tau, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
+    Y, rho, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
     where = model.pattern.columns, model.covariance.rows, model.covariance.columns
     _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, mode.w, mode.dw, Y)
     J = rows = _gram(Y, objective.X, mode, k)
@@ -127,9 +126,9 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
     if known is not None:
         J = np.empty((m, m))
         J[:k, :k], J[k:], J[:k, k:] = known, rows, rows[:, :k].T
-    J[:d, :d] = variance_information(objective, point, tau)
+    J[:d, :d] = variance_information(objective, point, rho)
     if model.family.gaussian:
-        J[max(d, k) :, :d] += point.gradient[max(d, k) :, None] * (point.dispersion / model.n * tau)
+        J[max(d, k) :, :d] += point.gradient[max(d, k) :, None] * (point.dispersion / model.n * rho)
     return J
 
 
@@ -143,7 +142,7 @@ def information(objective: Laplace, point: Point) -> Floats:
     """B, a positive semi-definite approximation to φ times the Hessian of the deviance."""
     return _uncoupled(coupled_information(objective, point), objective.d)
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #42d9cdc8
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #eefeefcb
 @kernel
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
@@ -168,15 +167,15 @@ def _size(B: Floats, step: Floats) -> float:
 
 
 @kernel
-def broyden(J: Floats, step: Floats, image: Floats, change: Floats, past: Floats, known: int) -> int:
+def broyden(J: Floats, step: Floats, image: Floats, change: Floats, past: Floats, remembered: int) -> int:
     """Change J so that step @ J equals `change`, which is overwritten. `image` is B @ step.
 
-    past[k] holds v and Bv for each of the `known` earlier steps. Returns how many it holds afterwards.
+    past[k] holds δ⊥ and Bδ⊥ for each of the `remembered` earlier steps. Returns how many it holds afterwards.
     """
     size = _dot(image, step)
     if not size > 0:
-        return known
-    for count in (known % len(past), 0):
+        return remembered
+    for count in (remembered % len(past), 0):
         v, Bv = past[count, 0], past[count, 1]
         for j in range(len(step)):
             v[j], Bv[j] = step[j], image[j]
@@ -237,7 +236,7 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     vectors *= scale[:, None]
     return (vectors * np.abs(values)) @ vectors.T
 
-# %% ../../nbs/2_mixed_models/10_curvature.ipynb #e1e4fa79
+# %% ../../nbs/2_mixed_models/10_curvature.ipynb #18d058d0
 @kernel
 def _twofold(F: Floats, B: Floats) -> bool:
     """Whether an entry on the diagonal of F is more than twice, or less than half, that of B."""
@@ -250,7 +249,8 @@ def _twofold(F: Floats, B: Floats) -> bool:
 class Curvature:
     """The matrix J of the quadratic model: the information, plus what the steps since have taught.
 
-    J starts from the "safe" B, from the "coupled" information or from the "observed" one.
+    J starts from the "safe" B, from the "coupled" information or from the "observed" one. `whole` is the information
+    at `point`, with nothing left out, and `start` is what J was before it learned.
     """
 
     def __init__(

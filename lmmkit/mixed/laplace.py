@@ -74,7 +74,7 @@ def find_mode(
             return Mode(u, eta, misfit, s, w, dw, factor)
     return None
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #42e43106
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #4d0f6d75
 #: A vanished variance keeps this much, so that we can divide by its root. It changes no digit of H.
 FLOOR = 1e-40
 
@@ -107,7 +107,10 @@ def _by_level(
     precision: float,
     sums: Floats,
 ) -> None:
-    """A row of `sums` for each random effect: its row of its level's block of G, then its t and v."""
+    """A row of `sums` for each random effect: its row of its level's block of G, then its t and v.
+
+    `precision` is 1/σ² for the Gaussian family, and otherwise 1.
+    """
     K, n = Z.shape
     for a in range(K):
         for i in range(n):
@@ -133,7 +136,7 @@ def over_levels(
         # A shear of column b changes two entries of Σ, each by D_b.
         gradient[j] = total if a == b else 2 * x[b] * total
 
-# %% ../../nbs/2_mixed_models/09_laplace.ipynb #8c9b879c
+# %% ../../nbs/2_mixed_models/09_laplace.ipynb #858d11bc
 class Point(NamedTuple):
     """The objective and its gradient at x = (θ, ψ, β). Only a family with a parameter of its own has ψ in x."""
 
@@ -147,8 +150,8 @@ class Point(NamedTuple):
     mode: Mode
     Z: Floats  # in this point's basis
     spread: Floats  # AH⁻¹, as the factor gives it
-    G: Floats  # as `_by_level` gives it
-    slope: Floats  # Γ
+    G: Floats  # with t and v as its last columns, as `_by_level` gives it
+    slope: Floats  # Γ, with one entry for each coordinate of θ
     psi_information: float
 
     @property

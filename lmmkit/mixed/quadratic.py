@@ -103,7 +103,7 @@ def _sweep(
         gain += _shrink(B, slope, z, terms, t, starts[t], starts[t + 1], room)
     return gain
 
-# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #52ceb790
+# %% ../../nbs/2_mixed_models/11_quadratic.ipynb #1a6c8ea6
 @kernel
 def _gauss_solve(S: Floats, b: Floats) -> None:
     """Overwrite b with a solution of Sx = b. A coordinate that depends on earlier ones gets zero."""
@@ -115,9 +115,8 @@ def _gauss_solve(S: Floats, b: Floats) -> None:
             for c in range(len(rest)):
                 rest[c] -= multiple * above[c]
             b[j] -= multiple * b[k]
-        row[j] = (
-            1 / row[j] if row[j] > 1e-14 * original else 0.0
-        )  # The diagonal keeps the pivots' reciprocals.
+        # The diagonal keeps the pivots' reciprocals.
+        row[j] = 1 / row[j] if row[j] > 1e-14 * original else 0.0
     for j in range(m - 1, -1, -1):
         for k in range(j + 1, m):
             b[j] -= S[j, k] * b[k]
