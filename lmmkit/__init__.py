@@ -12,7 +12,7 @@ from lmmkit.mixed.fit import Fit, glmer, lmer
 from lmmkit.motif.result import MotifFit, motif_activity
 from lmmkit.motif.structures import LowRank
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 __all__ = [
     "LassoPath",
