@@ -21,7 +21,7 @@ import startup
 import wide
 from tools import HERE, PEERS, Row, install_peers
 
-PAGE = HERE.parent / "nbs" / "8_guide" / "performance.md"
+PAGE = HERE.parent / "nbs" / "guide" / "performance.md"
 
 
 def duration(seconds: float) -> str:

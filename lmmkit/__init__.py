@@ -2,14 +2,14 @@
 
 from lmmkit import datasets
 from lmmkit.common.basics import ConvergenceWarning
-from lmmkit.lasso.result import LassoPath
-from lmmkit.lasso.screening import glmm_lasso
-from lmmkit.lasso.slopes import select_random_slopes
-from lmmkit.lasso.splitting import MultiSplit, multi_split
-from lmmkit.lasso.stability import StabilitySelection, stability_selection
-from lmmkit.mixed.comparison import anova
-from lmmkit.mixed.fit import Fit, glmer, lmer
-from lmmkit.motif.result import MotifFit, motif_activity
+from lmmkit.results.path import LassoPath
+from lmmkit.calls.screening import glmm_lasso
+from lmmkit.calls.slopes import select_random_slopes
+from lmmkit.inference.splitting import MultiSplit, multi_split
+from lmmkit.inference.stability import StabilitySelection, stability_selection
+from lmmkit.calls.anova import anova
+from lmmkit.results.fit import Fit, glmer, lmer
+from lmmkit.results.motif_fit import MotifFit, motif_activity
 from lmmkit.motif.structures import LowRank
 
 __version__ = "0.1.1"

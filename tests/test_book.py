@@ -109,7 +109,7 @@ def test_imports_run_one_way():
 
 
 def test_case_studies_use_only_the_public_interface():
-    for path in (ROOT / "nbs" / "5_case_studies").glob("*.ipynb"):
+    for path in (ROOT / "nbs" / "2_case_studies").glob("*.ipynb"):
         for cell in nbformat.read(path, 4).cells:
             if cell.cell_type == "code":
                 assert not {name.split(".")[0] for name in lmmkit_imports(cell.source)} & set(MAY_IMPORT), (

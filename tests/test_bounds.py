@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lmmkit as lk
-from lmmkit.lasso.bounds import OVERHEAD, no_memory, pulls
-from lmmkit.lasso.wide import Table, Wide
+from lmmkit.lasso.screening_rule import OVERHEAD, no_memory, pulls
+from lmmkit.lasso.columns import Table, Wide
 
 STORAGE = {
     "by rows": np.ascontiguousarray,

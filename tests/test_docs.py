@@ -14,7 +14,7 @@ import lmmkit as lk
 
 ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "nbs"
-GUIDE = BOOK / "8_guide"
+GUIDE = BOOK / "guide"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(GUIDE.glob("*.md"))]
 
 
@@ -88,7 +88,7 @@ def test_the_reference_is_up_to_date():
         for name in set(module.__all__) - {"datasets"}:
             lines = [name, *inspect.getdoc(getattr(module, name)).splitlines()]
             stale = [line for line in lines if " ".join(re.findall(r"\w+", line)) not in words]
-            assert not stale, "run `make outputs NB=nbs/8_guide/reference.ipynb`"
+            assert not stale, "run `make outputs NB=nbs/guide/reference.ipynb`"
 
 
 def test_the_stated_limits_are_the_real_ones():

@@ -11,8 +11,8 @@ from scipy import integrate, stats
 from test_fit_tables import FAMILIES, FORMULA, study
 
 import lmmkit as lk
-from lmmkit.mixed.families import Gaussian
-from lmmkit.mixed.fit import fit_formula
+from lmmkit.model.families import Gaussian
+from lmmkit.results.fit import fit_formula
 
 WITHHELD = ["p_value", "ci_low", "ci_high"]
 

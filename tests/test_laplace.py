@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lmmkit as lk
-from lmmkit.mixed.curvature import coupled_information
-from lmmkit.mixed.design import build_design
-from lmmkit.mixed.families import FAMILIES
-from lmmkit.mixed.fitting import first_point
-from lmmkit.mixed.laplace import Laplace
-from lmmkit.mixed.model import build_model
-from lmmkit.mixed.reml import Restricted
+from lmmkit.solver.curvature import coupled_information
+from lmmkit.inputs.design import build_design
+from lmmkit.model.families import FAMILIES
+from lmmkit.solver.fitting import first_point
+from lmmkit.model.laplace import Laplace
+from lmmkit.model.scaling import build_model
+from lmmkit.model.reml import Restricted
 
 KINDS = [kind for links in FAMILIES.values() for kind in links.values()]
 STRUCTURES = [

@@ -15,7 +15,7 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import Ridge
 
 import lmmkit as lk
-from lmmkit.linalg.kronecker import joint_basis
+from lmmkit.motif.basis import joint_basis
 from lmmkit.motif import fitting
 
 simulate = lk.datasets.simulate_motif_activity

@@ -14,9 +14,9 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 import lmmkit as lk
-from lmmkit.lasso.splitting import adjusted_p_values, aggregate, neighbours_of
-from lmmkit.lasso.stability import first_entrants, halves, ordered_units
-from lmmkit.lasso.task import read_task
+from lmmkit.inference.splitting import adjusted_p_values, aggregate, neighbours_of
+from lmmkit.inference.stability import first_entrants, halves, ordered_units
+from lmmkit.lasso.spec import read_task
 
 FORMULA = "y ~ 1 + (1 | g)"
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lmmkit.common.plots import axes, literal, plot_intervals
-from lmmkit.common.summary import Summary, format_number
+from lmmkit.results.plots import axes, literal, plot_intervals
+from lmmkit.results.summary import Summary, format_number
 
 
 @pytest.fixture(autouse=True)

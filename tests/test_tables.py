@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lmmkit.common.tables import as_factor, as_labels, as_matrix, as_numbers, match_rows, require_columns
+from lmmkit.inputs.tables import as_factor, as_labels, as_matrix, as_numbers, match_rows, require_columns
 
 NUMERIC = ["float32", "Int8", "Float64", "int64[pyarrow]", "double[pyarrow]", "Sparse[float]", object]
 
