@@ -1,6 +1,7 @@
 """Mixed models for wide data."""
 
 from lmmkit import datasets
+from lmmkit.common import __version__ as __version__
 from lmmkit.common.basics import ConvergenceWarning
 from lmmkit.results.path import LassoPath
 from lmmkit.calls.screening import glmm_lasso
@@ -11,8 +12,6 @@ from lmmkit.calls.anova import anova
 from lmmkit.results.fit import Fit, glmer, lmer
 from lmmkit.results.motif_fit import MotifFit, motif_activity
 from lmmkit.motif.structures import LowRank
-
-__version__ = "0.1.1"
 
 __all__ = [
     "LassoPath",

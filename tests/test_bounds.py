@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lmmkit as lk
-from lmmkit.lasso.screening_rule import OVERHEAD, no_memory, pulls
-from lmmkit.lasso.columns import Table, Wide
+from lmmkit.lasso.columns import RawColumns, StandardisedColumns
+from lmmkit.lasso.screening_rule import OVERHEAD, gradients, no_memory
 
 STORAGE = {
     "by rows": np.ascontiguousarray,
@@ -25,7 +25,9 @@ def test_no_candidate_above_the_limit_is_missed(storage, centred, blocks, seed):
     n, p = 120, 6000
     x = rng.integers(3, size=(n, p)) + rng.choice([0.0, 20.0], size=p)
     starts = np.r_[0:300:3, 300 : p + 1] if blocks else np.arange(p + 1)
-    wide = Wide(Table((STORAGE[storage](x),), np.arange(p)), starts, centred, standardize=True)
+    wide = StandardisedColumns(
+        RawColumns((STORAGE[storage](x),), np.arange(p)), starts, centred, standardize=True
+    )
     assert wide.table.entries > OVERHEAD
     columns, scale = wide.columns(np.arange(p)), rng.uniform(0.5, 1, size=len(starts) - 1)
     memory, r = no_memory(wide), rng.normal(size=n)
@@ -35,7 +37,7 @@ def test_no_candidate_above_the_limit_is_missed(storage, centred, blocks, seed):
         r = r + rng.choice([0, 0.01, 0.5]) * along / np.linalg.norm(along) * np.sqrt(n)
         exact = scale * np.sqrt(np.add.reduceat((columns @ r) ** 2, starts[:-1]))
         limit = np.sort(exact)[-rng.integers(1, 5)] * 0.999
-        pull, memory = pulls(wide, memory, r, scale, limit)
+        pull, memory = gradients(wide, memory, r, scale, limit)
         np.testing.assert_array_equal(pull > limit, exact > limit)
         np.testing.assert_allclose(pull[pull > limit], exact[pull > limit], rtol=1e-8)
 
@@ -45,8 +47,10 @@ def test_a_large_path_is_optimal_although_it_seldom_reads_the_table(storage, mon
     rng = np.random.default_rng(0)
     x, g = rng.integers(3, size=(400, 5000)).astype(float), np.arange(400) // 4
     y = x[:, :5].sum(axis=1) + rng.normal(size=100)[g] + 0.5 * rng.normal(size=400)
-    reads, correlate = [], Wide.correlate
-    monkeypatch.setattr(Wide, "correlate", lambda wide, r: reads.append(1) or correlate(wide, r))
+    reads, correlate = [], StandardisedColumns.correlate
+    monkeypatch.setattr(
+        StandardisedColumns, "correlate", lambda wide, r: reads.append(1) or correlate(wide, r)
+    )
     path = lk.glmm_lasso(
         "y ~ 1 + (1 | g)", pd.DataFrame({"y": y, "g": g}), STORAGE[storage](x), max_selected=40
     )
@@ -62,10 +66,12 @@ def test_a_large_path_is_optimal_although_it_seldom_reads_the_table(storage, mon
 
 def directions_along_a_line(lengths):
     rng = np.random.default_rng(0)
-    wide = Wide(Table((rng.normal(size=(120, 6000)),), np.arange(6000)), np.arange(6001), True, True)
+    wide = StandardisedColumns(
+        RawColumns((rng.normal(size=(120, 6000)),), np.arange(6000)), np.arange(6001), True, True
+    )
     memory, (start, move) = no_memory(wide), rng.normal(size=(2, 120))
     for length in lengths:
-        _, memory = pulls(wide, memory, start + length * move, np.ones(6000), 1.0)
+        _, memory = gradients(wide, memory, start + length * move, np.ones(6000), 1.0)
     return memory.directions
 
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lmmkit as lk
-from lmmkit.solver.curvature import coupled_information
 from lmmkit.inputs.design import build_design
 from lmmkit.model.families import FAMILIES
-from lmmkit.solver.fitting import first_point
 from lmmkit.model.laplace import Laplace
-from lmmkit.model.scaling import build_model
 from lmmkit.model.reml import Restricted
+from lmmkit.model.scaling import build_model
+from lmmkit.solver.curvature import coupled_information
+from lmmkit.solver.fitting import first_point
 
 KINDS = [kind for links in FAMILIES.values() for kind in links.values()]
 STRUCTURES = [
@@ -73,7 +73,7 @@ def test_the_gaussian_information_is_exact_wherever_it_involves_beta(structure, 
     )
 
     def slope(step):
-        up, down = (objective.evaluate(point.x + move, point.basis).force for move in (step, -step))
+        up, down = (objective.evaluate(point.x + move, point.basis).scaled_gradient for move in (step, -step))
         return (up - down) / 2e-5
 
     true, ours = (

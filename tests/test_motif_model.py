@@ -15,8 +15,8 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import Ridge
 
 import lmmkit as lk
-from lmmkit.motif.basis import joint_basis
 from lmmkit.motif import fitting
+from lmmkit.motif.basis import joint_basis
 
 simulate = lk.datasets.simulate_motif_activity
 UNCENTRED = {"center_genes": False, "center_conditions": False}

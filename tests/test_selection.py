@@ -16,7 +16,7 @@ from scipy.special import expit
 import lmmkit as lk
 from lmmkit.inference.splitting import adjusted_p_values, aggregate, neighbours_of
 from lmmkit.inference.stability import first_entrants, halves, ordered_units
-from lmmkit.lasso.spec import read_task
+from lmmkit.inputs.lasso_options import read_lasso_spec
 
 FORMULA = "y ~ 1 + (1 | g)"
 
@@ -90,7 +90,7 @@ def test_a_factor_is_one_candidate_whatever_its_baseline(method):
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_entrants_are_never_more_than_q_even_on_a_coarse_grid(seed, q):
     data, X = simulate(seed, groups=15)
-    entrants, failure = first_entrants(read_task(FORMULA, data, X, lambdas=[1e4, 1.0]), q)
+    entrants, failure = first_entrants(read_lasso_spec(FORMULA, data, X, lambdas=[1e4, 1.0]), q)
     assert len(set(entrants)) == len(entrants) == q and failure is None
 
 
@@ -111,11 +111,11 @@ def test_halves_share_no_level_and_nested_factors_lose_no_row():
     data, X = simulate(groups=12, rows=16)
     data = data.assign(item=np.tile(np.arange(16), 12), pair=np.arange(192) // 2)
     for formula, rows in [(FORMULA + " + (1 | pair)", 96), (FORMULA + " + (1 | item)", 48)]:
-        task = read_task(formula, data, X)
-        units, name = ordered_units(task, None)
-        first, second = halves(task, units, True, np.random.default_rng(0))
+        spec = read_lasso_spec(formula, data, X)
+        units, name = ordered_units(spec, None)
+        first, second = halves(spec, units, True, np.random.default_rng(0))
         assert name == "g" and len(first) == len(second) == rows
-        assert all(not set(g.codes[first]) & set(g.codes[second]) for g in task.design.groupings)
+        assert all(not set(g.codes[first]) & set(g.codes[second]) for g in spec.design.groupings)
     assert split(data, X, formula, group="item").info["resampled"] == "item"
 
 
@@ -171,29 +171,34 @@ def test_the_test_matches_the_exact_f_test_of_a_factor():
     designs = [np.c_[np.ones(32), X.iloc[:, :4]], np.c_[np.ones(32), X.iloc[:, :4], dummies]]
     null, full = (np.linalg.lstsq(design, data["y"])[1][0] for design in designs)
     exact = stats.f.sf((null - full) / 3 / (full / 24), 3, 24)
-    assert adjusted_p_values(read_task("y ~ 1", data, X), 1, [4])[0][0] == pytest.approx(exact, rel=0.02)
+    assert adjusted_p_values(read_lasso_spec("y ~ 1", data, X), 1, [4])[0][0] == pytest.approx(
+        exact, rel=0.02
+    )
 
 
 def test_collinear_candidates_are_untestable_and_spare_the_others():
     data, X = simulate(p=8)
-    alone = adjusted_p_values(read_task(FORMULA, data, X), 1, [0])[0]
-    P, failure = adjusted_p_values(read_task(FORMULA, data, X.assign(sum=X["x1"] + X["x2"])), 1, [0, 1, 2, 8])
+    alone = adjusted_p_values(read_lasso_spec(FORMULA, data, X), 1, [0])[0]
+    P, failure = adjusted_p_values(
+        read_lasso_spec(FORMULA, data, X.assign(sum=X["x1"] + X["x2"])), 1, [0, 1, 2, 8]
+    )
     assert (
         np.log(P[0]) == pytest.approx(np.log(alone[0]), rel=1e-4) and (P[1:] == 1).all() and failure is None
     )
 
 
 def test_group_level_noise_keeps_its_level_with_six_groups():
-    tasks = [read_task(FORMULA, *simulate(seed, 6, 10, 6, ())) for seed in range(150)]
-    P = np.array([adjusted_p_values(task, 1, [3, 4, 5])[0] for task in tasks])
+    specs = [read_lasso_spec(FORMULA, *simulate(seed, 6, 10, 6, ())) for seed in range(150)]
+    P = np.array([adjusted_p_values(spec, 1, [3, 4, 5])[0] for spec in specs])
     assert 0.01 < (P < 0.05).mean() < 0.07
 
 
 def test_separation_neither_hides_an_effect_nor_promotes_noise():
-    tasks = [
-        read_task("y ~ 1", *simulate(s, 20, 4, 6, (12,), "binomial"), family="binomial") for s in range(40)
+    specs = [
+        read_lasso_spec("y ~ 1", *simulate(s, 20, 4, 6, (12,), "binomial"), family="binomial")
+        for s in range(40)
     ]
-    P = np.array([adjusted_p_values(task, 6, range(6))[0] for task in tasks])
+    P = np.array([adjusted_p_values(spec, 6, range(6))[0] for spec in specs])
     assert (P[:, 0] < 1e-6).mean() > 0.9 and (P[:, 1:].min(axis=1) < 0.05).mean() <= 0.05
 
 
@@ -203,7 +208,7 @@ def test_overdispersed_counts_do_not_promote_noise():
         data, X = simulate(seed, p=6)
         data["y"] = np.random.default_rng(seed).negative_binomial(2, 0.05, len(data))
         smallest.append(
-            adjusted_p_values(read_task(FORMULA, data, X, family="poisson"), 6, range(6))[0].min()
+            adjusted_p_values(read_lasso_spec(FORMULA, data, X, family="poisson"), 6, range(6))[0].min()
         )
     assert np.mean(np.less(smallest, 0.05)) < 0.15
 
@@ -211,7 +216,7 @@ def test_overdispersed_counts_do_not_promote_noise():
 def test_a_stand_in_for_an_unscreened_effect_is_not_significant():
     data, X = simulate(groups=40)
     X["proxy"] = X["x0"] + 0.3 * np.random.default_rng(5).normal(size=len(X))
-    assert neighbours_of(read_task(FORMULA, data, X), 30, 5).tolist() == [0]
+    assert neighbours_of(read_lasso_spec(FORMULA, data, X), 30, 5).tolist() == [0]
     handicap = {"penalty_factor": {"x0": 1e6}}
     assert "proxy" in split(data, X, neighbours=False, **handicap).selected
     assert split(data, X, **handicap).selected == ["x1"]

@@ -14,8 +14,8 @@ from scipy import special
 
 from ..common.basics import Floats, warn
 from ..inputs.design import Grouping
-from ..results.fit import Fit, fit_design
 from ..model.scaling import whiten
+from ..results.fit import Fit, fit_design
 
 # %% ../../nbs/4_interface/calls/02_anova.ipynb #d446e00c
 def _spans(big: Floats, small: Floats) -> bool:

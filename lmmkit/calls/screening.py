@@ -12,67 +12,69 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import lmmkit
+from ..common import __version__
 from ..common.basics import ConvergenceWarning, Ints, warn
-from ..results.path import LassoPath
+from ..inputs.lasso_options import LabelledSpec, read_lasso_spec
 from ..lasso.selection import CRITERIA, choose
-from ..lasso.spec import Task, Trace, read_task, working_coefficients
+from ..lasso.spec import Trace, trace_path, working_coefficients
 from ..lasso.validation import cross_validate, resampling_units
 from ..model.families import NegativeBinomial
 from ..model.laplace import Point
+from ..results.failures import explain
+from ..results.path import LassoPath
 
 # %% ../../nbs/4_interface/calls/03_screening.ipynb #96ffcdaa
 def _table(trace: Trace) -> dict[str, Any]:
     lam, dispersion, deviance = np.array(
-        [(stop.lam, stop.dispersion, stop.deviance) for stop in trace.stops]
+        [(stop.lam, stop.dispersion, stop.deviance) for stop in trace.points]
     ).T
     return {
         "lambda": lam,
         "lambda_talk": lam / dispersion,
-        "n_selected": np.array([len(stop.support) for stop in trace.stops]),
+        "n_selected": np.array([len(stop.support) for stop in trace.points]),
         "loglik": -deviance / 2,
         "dispersion": dispersion,
-        "converged": np.array([stop.failure is None for stop in trace.stops]),
+        "converged": np.array([stop.failure is None for stop in trace.points]),
         **dict(zip(CRITERIA, trace.scores.T, strict=True)),
     }
 
 
-def _info(task: Task, seed: int | None) -> dict[str, Any]:
+def _info(spec: LabelledSpec, seed: int | None) -> dict[str, Any]:
     return {
-        "version": lmmkit.__version__,
+        "version": __version__,
         "model": "GLMMLasso",
-        "formula": task.design.formula,
-        "family": task.family.name,
-        "link": task.family.link,
-        "penalty": "adaptive" if task.adaptive else task.shrinkage.shape,
-        "l1_ratio": task.shrinkage.l1_ratio,
-        "standardize": task.candidates.standardize,
-        "rows_used": len(task.design.y),
-        "rows_dropped": task.design.n_dropped,
-        "n_candidates": len(task.candidates.terms),
-        "max_selected": task.limit,
-        "criterion": task.criterion,
+        "formula": spec.design.formula,
+        "family": spec.family.name,
+        "link": spec.family.link,
+        "penalty": "adaptive" if spec.options.adaptive else spec.options.shrinkage.shape,
+        "l1_ratio": spec.options.shrinkage.l1_ratio,
+        "standardize": spec.candidates.standardize,
+        "rows_used": len(spec.design.y),
+        "rows_dropped": spec.design.n_dropped,
+        "n_candidates": len(spec.candidates.terms),
+        "max_selected": spec.limit,
+        "criterion": spec.options.criterion,
         "seed": seed,
     }
 
 # %% ../../nbs/4_interface/calls/03_screening.ipynb #d1b5b469
-def _pearson_ratio(task: Task, point: Point) -> float:
+def _pearson_ratio(spec: LabelledSpec, point: Point) -> float:
     """Pearson's statistic per residual degree of freedom. A row with a tiny variance is not allowed to dominate it."""
-    weights = task.design.weights
+    weights = spec.design.weights
     return float(
         (point.mode.s**2 / np.maximum(point.mode.w, 0.1 * weights)).sum()
         / max(weights.sum() - len(point.x), 1)
     )
 
 # %% ../../nbs/4_interface/calls/03_screening.ipynb #13971e7b
-def _absorbed(task: Task, point: Point, support: Ints) -> list[Any]:
+def _absorbed(spec: LabelledSpec, point: Point, support: Ints) -> list[Any]:
     """For each grouping factor, a group-level candidate that was left out although a score test would take it."""
-    found, mode = task.candidates, point.mode
+    found, mode = spec.candidates, point.mode
     names: list[Any] = []
-    single = (np.diff(found.starts) == 1) & (found.weight < np.inf) & (task.shrinkage.factor < np.inf)
+    single = (np.diff(found.starts) == 1) & (found.weight < np.inf) & (spec.options.shrinkage.factor < np.inf)
     single[support] = False
-    price = np.log(len(mode.s) * len(single) ** 2) * (point.dispersion if task.family.gaussian else 1)
-    for codes in (g.codes for g in task.design.groupings if single.any() and len(g.levels) < len(mode.s)):
+    price = np.log(len(mode.s) * len(single) ** 2) * (point.dispersion if spec.family.gaussian else 1)
+    for codes in (g.codes for g in spec.design.groupings if single.any() and len(g.levels) < len(mode.s)):
         sizes = np.bincount(codes)
         pull = np.abs(found.correlate((np.bincount(codes, mode.s) / sizes)[codes]))[found.starts[:-1]]
         term = int(np.where(single, pull, -1).argmax())
@@ -84,29 +86,33 @@ def _absorbed(task: Task, point: Point, support: Ints) -> list[Any]:
 
 
 def screen(
-    task: Task, seed: int | None = 0, n_jobs: int | None = None, folds: int = 5, group: str | None = None
+    spec: LabelledSpec,
+    seed: int | None = 0,
+    n_jobs: int | None = None,
+    folds: int = 5,
+    group: str | None = None,
 ) -> LassoPath:
-    """Walk a task's path, choose λ, and label the result. Issues no warnings."""
-    units, unit_name = resampling_units(task.design, group)
-    trace, info = task.trace(), _info(task, seed)
+    """Walk a spec's path, choose λ, and label the result. Issues no warnings."""
+    units, unit_name = resampling_units(spec.design, group)
+    trace, info = trace_path(spec), _info(spec, seed)
     table = _table(trace)
-    if task.criterion == "cv":
-        table["cv"], table["cv_se"] = cross_validate(task, table["lambda"], units, folds, seed, n_jobs)
+    if spec.options.criterion == "cv":
+        table["cv"], table["cv_se"] = cross_validate(spec, table["lambda"], units, folds, seed, n_jobs)
         info |= {"folds": min(folds, int(units.max()) + 1), "held_out": unit_name}
-    best = choose(table[task.criterion], trace.stops, task.limit)
-    info |= {"lambda": trace.stops[best].lam, "n_selected": len(trace.stops[best].support)}
+    best = choose(table[spec.options.criterion], trace.points, spec.limit)
+    info |= {"lambda": trace.points[best].lam, "n_selected": len(trace.points[best].support)}
     if trace.winner:
-        info["absorbed"] = _absorbed(task, trace.winner.descent.point, trace.stops[best].support)
-    if trace.winner and task.family.name == "poisson":
-        info["pearson_ratio"] = _pearson_ratio(task, trace.winner.descent.point)
-    found, working = task.candidates, trace.last.working
+        info["absorbed"] = _absorbed(spec, trace.winner.descent.point, trace.points[best].support)
+    if trace.winner and spec.family.name == "poisson":
+        info["pearson_ratio"] = _pearson_ratio(spec, trace.winner.descent.point)
+    found, working = spec.candidates, trace.last.working
     coefs, constants = found.to_user(working.columns, working_coefficients(trace))
     kept = found.keep(working.terms), working.terms, working.columns, coefs, constants
-    factor = pd.Series(task.final_shrinkage.factor, found.terms, name="penalty_factor")
+    factor = pd.Series(trace.shrinkage.factor, found.terms, name="penalty_factor")
     return LassoPath(
-        task.design,
-        task.problem.model,
-        trace.stops,
+        spec.design,
+        trace.problem.model,
+        trace.points,
         found.names,
         *kept,
         pd.DataFrame(table, copy=False),
@@ -119,23 +125,23 @@ def screen(
 # %% ../../nbs/4_interface/calls/03_screening.ipynb #36cf922d
 def _blocked_by_separation(path: LassoPath) -> list[Any]:
     """The candidates that come next after the chosen ones, if they lost only because their refit has no optimum."""
-    chosen = set(path.stops[path.best].support)
-    for stop, score in zip(path.stops[path.best :], path.table["ebic"].to_numpy()[path.best :], strict=True):
+    chosen = set(path.points[path.best].support)
+    for stop, score in zip(path.points[path.best :], path.table["ebic"].to_numpy()[path.best :], strict=True):
         if added := list(set(stop.support) - chosen):
             lost = score == np.inf and path.info["criterion"] != "cv"
             return path.kept.terms[np.isin(path.kept_terms, added)][:5].tolist() if lost else []
     return []
 
 
-def _is_overdispersed(task: Task, path: LassoPath) -> bool:
+def _is_overdispersed(spec: LabelledSpec, path: LassoPath) -> bool:
     """Whether a negative binomial path finds a clearly better model than the chosen Poisson one."""
     k = path.info["n_selected"]
     if path.info.get("pearson_ratio", 0) < 1.3 and k < 10:
         return False
-    plain = replace(task, lambdas=None, criterion="ebic", max_selected=k + 10)
+    plain = spec.with_options(lambdas=None, criterion="ebic", max_selected=k + 10)
     poisson, rival = (
-        np.nanmin(replace(plain, family=kind).trace().scores[:, 0])
-        for kind in (task.family, NegativeBinomial)
+        np.nanmin(trace_path(replace(plain, family=kind)).scores[:, 0])
+        for kind in (spec.family, NegativeBinomial)
     )
     return bool(rival < poisson - 10)
 
@@ -187,7 +193,7 @@ def glmm_lasso(
     """
     model = {"family": family, "link": link, "weights": weights, "standardize": standardize}
     shrinkage = {"penalty": penalty, "l1_ratio": l1_ratio, "penalty_factor": penalty_factor}
-    task = read_task(
+    spec = read_lasso_spec(
         formula,
         data,
         candidates,
@@ -197,12 +203,15 @@ def glmm_lasso(
         **model,
         **shrinkage,
     )
-    path = screen(task, seed, n_jobs, folds, group)
-    if failed := [stop for stop in path.stops if stop.failure]:
+    path = screen(spec, seed, n_jobs, folds, group)
+    if failed := [stop for stop in path.points if stop.failure]:
         where = f"at {len(failed)} of {len(path)} values of λ, from {failed[0].lam:.4g} down"
-        warn(f"The path did not converge {where}: {failed[0].failure}", ConvergenceWarning)
+        warn(
+            f"The path did not converge {where}: {explain(failed[0].failure, spec.design.names)}",
+            ConvergenceWarning,
+        )
     elif blocked := _blocked_by_separation(path):
-        cause = "An exact fit" if task.family.gaussian else "Separation"
+        cause = "An exact fit" if spec.family.gaussian else "Separation"
         warn(
             f"{cause}: with {blocked} added to the selection, responses are predicted perfectly and the refit has no "
             "optimum. That model was not chosen, although it fits better. criterion='cv' needs no refit.",
@@ -213,9 +222,9 @@ def glmm_lasso(
             f"{absorbed} was not selected, but differs between groups much as the response does. The random effects "
             "hide such candidates: screen the group-level ones on their own, and put those found in the formula."
         )
-    if family == "poisson" and _is_overdispersed(task, path):
+    if family == "poisson" and _is_overdispersed(spec, path):
         warn(
-            f"The counts in {task.design.response!r} are overdispersed: they vary more than a Poisson model allows, "
+            f"The counts in {spec.design.response!r} are overdispersed: they vary more than a Poisson model allows, "
             "and it selects noise to explain that. Use family='negative_binomial'."
         )
     return path

@@ -13,11 +13,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, warn
-from ..inputs.tables import require_columns
-from ..inference.stability import check_number
-from ..results.fit import Fit
 from ..inputs.formula import columns_of, label, parse, quote, term_label
+from ..inputs.tables import require_columns
+from ..results.fit import Fit
 
 # %% ../../nbs/4_interface/calls/06_slopes.ipynb #6dcf0e32
 def _eligible(fit: Fit, group: tuple[str, ...]) -> dict[str, str]:
@@ -101,7 +101,7 @@ def select_random_slopes(
         raise ValueError(
             f"fit must come from lmer, glmer or a path's refit(), and is a {type(fit).__name__}."
         )
-    check_number("max_slopes", max_slopes, -1, np.inf, whole=True)
+    require_number("max_slopes", max_slopes, whole=True, at_least=0)
     known = {name: term for name, (term, _) in fit.design.recipe.random.items()}
     if not isinstance(group, str):
         raise ValueError(

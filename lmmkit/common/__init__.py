@@ -1,0 +1,3 @@
+"""What every part of lmmkit may use."""
+
+__version__ = "0.1.1"

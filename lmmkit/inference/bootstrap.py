@@ -16,13 +16,14 @@ from scipy import special
 
 from ..common.basics import ConvergenceWarning, Floats, warn
 from ..common.resampling import resample
-from ..inputs.design import Design
-from ..model.parameters import Estimates, Parameters
-from ..model.families import Family
-from ..solver.fitting import diagnose, maximise_likelihood
-from ..model.laplace import Point
-from ..model.scaling import build_model
 from .uncertainty import Optimum, delta_variance
+from ..inputs.design import Design
+from ..model.families import Family
+from ..model.laplace import Point
+from ..model.parameters import Parameters, user_parameters
+from ..model.scaling import build_model
+from ..results.estimates import Estimates
+from ..solver.fitting import diagnose, maximise_likelihood
 
 # %% ../../nbs/3_engine/inference/05_bootstrap.ipynb #6546e55e
 def spreads(design: Design, family: Family, parameters: Parameters) -> dict[str, float]:
@@ -76,7 +77,7 @@ def draw_response(design: Design, optimum: Optimum, rng: np.random.Generator) ->
     """A new response for the design's rows, with new random effects."""
     family, point = optimum.objective.model.family, optimum.point
     u = rng.normal(scale=np.sqrt(point.psi) if family.gaussian else 1.0, size=len(point.mode.u))
-    drawn = optimum.parameters(point._replace(mode=point.mode._replace(u=u)))
+    drawn = user_parameters(optimum.objective.model, point.x, point.basis, u, point.psi)
     study = Estimates(design, type(family), drawn, loglik=np.nan, converged=True)
     return study.response.draw(rng, family.mean(study.linear_predictor), point.psi)
 
@@ -113,7 +114,7 @@ def _replicate(
     descent = maximise_likelihood(objective)
     parameters = Optimum(objective, descent.point).parameters()
     estimates = [*parameters.beta, *spreads(design, model.family, parameters).values()]
-    return estimates, diagnose(objective, descent, design.names) is None
+    return estimates, diagnose(objective, descent) is None
 
 
 def bootstrap(design: Design, optimum: Optimum, n: int, seed: int | None, n_jobs: int | None) -> pd.DataFrame:

@@ -16,25 +16,26 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from ..calls.screening import screen
+from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, Floats, Ints, warn
 from ..common.resampling import resample
-from ..calls.screening import screen
 from lmmkit.inference.stability import (
     Resampled,
-    barren,
-    check_number,
     first_entrants,
     halves,
     ordered_units,
     resampling_info,
     roles,
+    unfittable,
 )
-from ..lasso.spec import Task, read_task
 from ..inputs.design import Design
-from ..solver.fitting import diagnose, maximise_likelihood, runs_away, separating_directions
 from ..inputs.formula import label
+from ..inputs.lasso_options import LabelledSpec, read_lasso_spec
 from ..model.laplace import Laplace, Point
 from ..model.scaling import build_model, whiten
+from ..results.failures import explain
+from ..solver.fitting import Status, diagnose, maximise_likelihood, runs_away, separating_directions
 from ..solver.optimiser import Descent
 
 # %% ../../nbs/3_engine/inference/21_splitting.ipynb #6998bfa5
@@ -82,21 +83,23 @@ def overdispersion(objective: Laplace, point: Point) -> float:
 # %% ../../nbs/3_engine/inference/21_splitting.ipynb #c555cd75
 def _unsound(objective: Laplace, descent: Descent) -> str | None:
     """Why a deviance cannot be used. Separated coefficients have no limit, but their deviance has one."""
-    failure = diagnose(objective, descent, [""] * len(objective.model.back))
+    failure = diagnose(objective, descent)
     if failure and descent.converged and separating_directions(objective, descent.point).size:
         runaway = runs_away(objective, descent.point)
         return "the candidates and groups together separate the response." if runaway else None
-    return failure and ("separation, with no optimum." if failure.startswith("separation:") else failure)
+    if failure and failure.status is Status.SEPARATION:
+        return "separation, with no optimum."
+    return explain(failure, ())
 
 
-def adjusted_p_values(task: Task, tests: int, tested: Sequence[int]) -> tuple[Floats, str | None]:
-    """Equation 1 with |S| = `tests`, in the model with all of a task's candidates; and why a fit failed, if one did."""
-    design, found, n = task.design, task.candidates, len(task.design.y)
+def adjusted_p_values(spec: LabelledSpec, tests: int, tested: Sequence[int]) -> tuple[Floats, str | None]:
+    """Equation 1 with |S| = `tests`, in the model with all of a spec's candidates; and why a fit failed, if one did."""
+    design, found, n = spec.design, spec.candidates, len(spec.design.y)
     blocks = [whiten(design.X)[0], *(found.columns(found.span([t])).T for t in range(len(found.terms)))]
     basis, P = linalg.orth(np.hstack(blocks), 1e-7), np.ones(len(tested))
     if not 0 < basis.shape[1] < n - 1:
         return P, "more columns than a half can test." if basis.size else None
-    model = build_model(replace(design, X=basis), task.family, keep_rows=True)
+    model = build_model(replace(design, X=basis), spec.family, keep_rows=True)
     full = maximise_likelihood(objective := Laplace(model, model.X))
     if failure := _unsound(objective, full):
         return P, failure
@@ -121,33 +124,33 @@ def adjusted_p_values(task: Task, tests: int, tested: Sequence[int]) -> tuple[Fl
     return P, failure
 
 # %% ../../nbs/3_engine/inference/21_splitting.ipynb #5d143bfa
-def _allowance(task: Task) -> float:
-    y, weights = task.design.y, task.design.weights
-    rarer = min(float(weights @ y), float(weights @ (1 - y))) if task.family.name == "binomial" else np.inf
+def _allowance(spec: LabelledSpec) -> float:
+    y, weights = spec.design.y, spec.design.weights
+    rarer = min(float(weights @ y), float(weights @ (1 - y))) if spec.family.name == "binomial" else np.inf
     return max(min(len(y) / 10, rarer / 5), 2)
 
 
-def generous_screen(task: Task, seed: int, folds: int, group: str | None) -> tuple[Ints, str | None]:
+def generous_screen(spec: LabelledSpec, seed: int, folds: int, group: str | None) -> tuple[Ints, str | None]:
     """The criterion's choice with the path's next entrants, and why the path failed before them, if it did."""
-    free = np.flatnonzero(task.shrinkage.factor == 0)
-    room = len(free) + _allowance(task)
-    limit = len(free) + len(task.design.y) // 4 if task.max_selected is None else task.limit
-    path = screen(replace(task, max_selected=limit), seed, 1, folds, group)
-    kept, failure = np.union1d(free, path.stops[path.best].support), path.stops[path.best].failure
-    if task.design.groupings and (q := min(int(_allowance(task) / 2), int(limit) - len(kept))) > 0:
-        ungrouped = replace(task, design=replace(task.design, groupings=()), lambdas=None)
+    free = np.flatnonzero(spec.options.shrinkage.factor == 0)
+    room = len(free) + _allowance(spec)
+    limit = len(free) + len(spec.design.y) // 4 if spec.options.max_selected is None else spec.limit
+    path = screen(spec.with_options(max_selected=limit), seed, 1, folds, group)
+    kept, failure = np.union1d(free, path.points[path.best].support), path.points[path.best].failure
+    if spec.design.groupings and (q := min(int(_allowance(spec) / 2), int(limit) - len(kept))) > 0:
+        ungrouped = replace(spec, design=replace(spec.design, groupings=())).with_options(lambdas=None)
         kept = np.union1d(kept, first_entrants(ungrouped, q)[0])
-    for stop in path.stops[path.best + 1 :]:
+    for stop in path.points[path.best + 1 :]:
         if len(more := np.union1d(kept, stop.support)) > min(room, limit):
             break
         kept, failure = more, failure or stop.failure
-    return kept, failure
+    return kept, explain(failure, spec.design.names)
 
 # %% ../../nbs/3_engine/inference/21_splitting.ipynb #8baa2ae7
-def neighbours_of(task: Task, term: int, room: float) -> Ints:
+def neighbours_of(spec: LabelledSpec, term: int, room: float) -> Ints:
     """The competing candidates that are clearly correlated with one, closest first, with at most `room` columns."""
-    found, n, competing = task.candidates, len(task.design.y), roles(task)[0]
-    fixed, x = whiten(np.c_[np.ones(n), task.design.X])[0], found.columns(found.span([term])).T
+    found, n, competing = spec.candidates, len(spec.design.y), roles(spec)[0]
+    fixed, x = whiten(np.c_[np.ones(n), spec.design.X])[0], found.columns(found.span([term])).T
     own = linalg.orth(x - fixed @ (fixed.T @ x) / n, 1e-7)
     if not own.size:
         return competing[:0]
@@ -163,32 +166,38 @@ def neighbours_of(task: Task, term: int, room: float) -> Ints:
 SEARCH = 1 - np.log(0.05)
 
 
-def _interactions_of(task: Task, term: int) -> Ints:
+def _interactions_of(spec: LabelledSpec, term: int) -> Ints:
     """The computed candidates that are products of this one with more variables."""
-    found = task.candidates
+    found = spec.candidates
     parts = {name: set(map(label, encoder.variables)) for name, encoder in found.encoders.items()}
     own = parts.get(found.terms[term], {str(found.terms[term])})
     return np.array([found.terms.get_loc(name) for name in parts if parts[name] > own], np.intp)
 
 # %% ../../nbs/3_engine/inference/21_splitting.ipynb #db0f7757
 def _one_split(
-    task: Task, units: Ints, group: str | None, folds: int, neighbours: bool, _: int, rng: np.random.Generator
+    spec: LabelledSpec,
+    units: Ints,
+    group: str | None,
+    folds: int,
+    neighbours: bool,
+    _: int,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Floats, str | None]:
-    first, second = halves(task, units, group is None, rng)
-    if cause := barren(task, first) or barren(task, second):
+    first, second = halves(spec, units, group is None, rng)
+    if cause := unfittable(spec, first) or unfittable(spec, second):
         return first[:0], np.ones(0), cause
-    terms, cause = generous_screen(task.take(first), int(rng.integers(2**32)), folds, group)
+    terms, cause = generous_screen(spec.take(first), int(rng.integers(2**32)), folds, group)
     if not len(terms):
         return terms, np.ones(0), cause
 
-    def second_half(kept: Ints) -> Task:
-        return replace(task, candidates=task.candidates.keep(kept)).take(second)
+    def second_half(kept: Ints) -> LabelledSpec:
+        return replace(spec, candidates=spec.candidates.keep(kept)).take(second)
 
     P, failure = adjusted_p_values(half := second_half(terms), len(terms), range(len(terms)))
     for j, term in enumerate(terms.tolist()):
-        above = _interactions_of(task, term)
+        above = _interactions_of(spec, term)
         if P[j] < 1 / SEARCH or np.isin(above, terms).any():
-            near = neighbours_of(task, term, 2 * _allowance(half) * neighbours)
+            near = neighbours_of(spec, term, 2 * _allowance(half) * neighbours)
             if not np.array_equal(kept := np.setdiff1d(np.r_[terms, near], above), terms):
                 (P[j],), again = adjusted_p_values(second_half(kept), len(terms), [kept.tolist().index(term)])
                 failure = failure or again
@@ -268,11 +277,11 @@ def multi_split(
         The one factor to halve. By default the coarsest is, together with any factor that is crossed with it. The
         p-value of a candidate that varies between the levels of a factor that is left whole can be too small.
     """
-    check_number("n_splits", n_splits, 0, np.inf, whole=True)
-    check_number("alpha", alpha, 0, 0.5)
-    task = read_task(formula, data, candidates, **lasso)
-    (units, unit), names = ordered_units(task, group), task.candidates.terms
-    work = partial(_one_split, task, units, group, folds, bool(neighbours))
+    require_number("n_splits", n_splits, whole=True, at_least=1)
+    require_number("alpha", alpha, above=0, at_most=0.5)
+    spec = read_lasso_spec(formula, data, candidates, **lasso)
+    (units, unit), names = ordered_units(spec, group), spec.candidates.terms
+    work = partial(_one_split, spec, units, group, folds, bool(neighbours))
     splits = resample(work, n_splits, seed=seed, n_jobs=n_jobs, label="splits")
     counts = np.bincount(np.concatenate([terms for terms, _, _ in splits]), minlength=len(names))
     seen, p_values = np.flatnonzero(counts), pd.Series(1.0, names, name="p_value")
@@ -281,11 +290,16 @@ def multi_split(
         row[np.searchsorted(seen, terms)] = values
     p_values.iloc[seen] = aggregate(P)
     selected = p_values[p_values <= alpha].sort_values(kind="stable").index.tolist()
-    info = resampling_info(task, unit, seed, [cause for _, _, cause in splits])
-    info |= {"model": "multi-split", "criterion": task.criterion, "n_splits": n_splits, "alpha": alpha}
+    info = resampling_info(spec, unit, seed, [cause for _, _, cause in splits])
+    info |= {
+        "model": "multi-split",
+        "criterion": spec.options.criterion,
+        "n_splits": n_splits,
+        "alpha": alpha,
+    }
     info |= {
         "test": "likelihood ratio, with Bartlett's correction",
-        "folds": folds if task.criterion == "cv" else None,
+        "folds": folds if spec.options.criterion == "cv" else None,
     }
     info |= {
         "mean_screened": float(counts.sum() / n_splits),
@@ -299,4 +313,4 @@ def multi_split(
         cause = next(iter(info["failures"]))
         warn(f"{count}, which costs power. The commonest cause: {cause}", ConvergenceWarning)
     screened = pd.Series(counts / n_splits, names, name="screened")
-    return MultiSplit(selected, task.candidates.aliases, info, p_values, screened)
+    return MultiSplit(selected, spec.candidates.aliases, info, p_values, screened)

@@ -15,9 +15,9 @@ import pandas as pd
 from scipy import special
 
 from ..common.basics import Floats, Ints
-from ..solver.curvature import hessian, information, variance_information
-from ..model.parameters import Parameters, user_parameters
 from ..model.laplace import Laplace, Point
+from ..model.parameters import Parameters, user_parameters
+from ..solver.curvature import hessian, information, variance_information
 
 # %% ../../nbs/3_engine/inference/01_uncertainty.ipynb #ed32ac35
 def covariance_root(H: Floats, floor: float = 1e-16) -> Floats:

@@ -16,22 +16,22 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints, warn
-from .tables import as_numbers, match_rows, require_columns, without_padding
 from lmmkit.inputs.candidate_spec import (
-    Offer,
+    CandidateSpec,
     as_texts,
     check_shared,
     leave_to_formula,
     look_up,
     plain_columns,
-    read_offer,
+    read_candidate_spec,
     spread,
     with_text_labels,
 )
-from ..lasso.columns import Table, Wide
 from .design import Design, build_design, independent_columns
 from .formula import columns_of, parse, quote, term_label
+from .tables import as_numbers, match_rows, require_columns, without_padding
 from .terms import Encoder, encode_terms
+from ..lasso.columns import RawColumns, StandardisedColumns
 
 # %% ../../nbs/4_interface/inputs/07_candidates.ipynb #0d3f797f
 def _with_margins(encoder: Encoder) -> list[str]:
@@ -73,7 +73,7 @@ class _Model:
 
 # %% ../../nbs/4_interface/inputs/07_candidates.ipynb #fa445576
 @dataclass(frozen=True, eq=False)
-class Candidates(Wide):
+class Candidates(StandardisedColumns):
     """Candidates on a design's rows: m `terms`, whose p columns have the `names`."""
 
     terms: pd.Index
@@ -145,7 +145,7 @@ def _check_values(found: Candidates, design: Design) -> None:
             "them, or drop those columns or rows."
         )
     y = design.y
-    like_y = np.abs(fingerprint - Table((y[:, None],), np.arange(1)).moments[2]) <= error
+    like_y = np.abs(fingerprint - RawColumns((y[:, None],), np.arange(1)).moments[2]) <= error
     for j in np.flatnonzero(like_y):
         if np.array_equal(found.table.gather(np.array([j]))[0], y) and len(np.unique(y)) > 2:
             raise ValueError(
@@ -175,7 +175,9 @@ def _warn_of_row_numbers(found: Candidates, n_rows: int) -> None:
             )
 
 # %% ../../nbs/4_interface/inputs/07_candidates.ipynb #bed6b4db
-def _assemble(offer: Offer, table: Table, model: _Model, centred: bool, standardize: bool) -> Candidates:
+def _assemble(
+    offer: CandidateSpec, table: RawColumns, model: _Model, centred: bool, standardize: bool
+) -> Candidates:
     """Code the factors and the computed terms, and give their columns a part of the table to themselves."""
     every = np.array_equal(offer.chosen, np.arange(len(offer.labels)))
     terms = offer.labels if every else offer.labels[offer.chosen]  # An index keeps its lookup table.
@@ -192,12 +194,12 @@ def _assemble(offer: Offer, table: Table, model: _Model, centred: bool, standard
     position, names = np.repeat(position, width), np.repeat(terms.to_numpy(object), width)
     names[position < 0] = [name for _, encoder in blocks for name in encoder.names]
     position[position < 0] = sum(x.shape[1] for x in table.parts) + np.arange((position < 0).sum())
-    table = Table((*table.parts, np.vstack([x.T for x, _ in blocks]).T), position)
+    table = RawColumns((*table.parts, np.vstack([x.T for x, _ in blocks]).T), position)
     starts = np.append(0, np.cumsum(width))
     return Candidates(table, starts, centred, standardize, terms, pd.Index(names.tolist()), encoders, model)
 
 # %% ../../nbs/4_interface/inputs/07_candidates.ipynb #f45e9ef9
-def _data_for_refit(frame: pd.DataFrame, offer: Offer, used: Sequence[str]) -> pd.DataFrame:
+def _data_for_refit(frame: pd.DataFrame, offer: CandidateSpec, used: Sequence[str]) -> pd.DataFrame:
     """The data without the candidates, unless the formula or a computed term reads them."""
     names, chosen = offer.texts.tolist(), offer.chosen.tolist()
     spare = {names[j] for j in chosen}.difference(used, columns_of(chain(*offer.computed)))
@@ -238,7 +240,7 @@ def prepare(
     used = [*model.variables, *model.side.absent_columns]
     if isinstance(weights, str):
         used.append(weights)
-    formula, offer = leave_to_formula(formula, read_offer(candidates, data, used))
+    formula, offer = leave_to_formula(formula, read_candidate_spec(candidates, data, used))
     frame = look_up(model, data, offer)
     design = build_design(formula, frame, family, weights)
     rows = offer.rows(data, design.rows)

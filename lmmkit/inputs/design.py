@@ -9,42 +9,37 @@ __all__ = ['Grouping', 'independent_columns', 'NewRows', 'Design', 'build_design
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..common.basics import Floats, Ints, warn
-from .tables import Labels, as_numbers, level_texts, match_rows, recode, require_columns
 from .formula import Bar, Formula, Term, columns_of, label, parse, term_label
+from .tables import Labels, as_numbers, level_texts, match_rows, recode, require_columns
 from .terms import Encoder, learn
 from .variables import Factor, Reader, checked
+from ..model.data import ModelData, RandomTerm
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #7fc2915f
-@dataclass(frozen=True, eq=False)
-class Grouping:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grouping(RandomTerm):
     """The random effects of one grouping factor.
 
     Attributes
     ----------
     name, levels
         The factor, and the labels of its groups.
-    codes
-        Each row's group, as a position in `levels`.
-    Z, names
-        Each row's vector z, and the names of its entries.
-    blocks
-        The sizes of the consecutive blocks of effects that may be correlated.
+    names
+        The names of the entries of z.
     """
 
     name: str
     levels: pd.Index
-    codes: Ints
-    Z: Floats
     names: tuple[str, ...]
-    blocks: tuple[int, ...]
 
-    def take(self, rows: Ints) -> "Grouping":
+    def take(self, rows: Ints) -> Self:
         """Some rows, without the groups that they leave empty."""
         groups = Labels(self.codes, self.levels).take(rows)
         return replace(self, levels=groups.levels, codes=groups.codes, Z=self.Z[rows])
@@ -126,7 +121,14 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
     names = [f"{name}.{k}" if k else name for name, k in zip(names, repeats, strict=True)]
     groups, name = _groups(bars[0].group, reader, rows), term_label(bars[0].group)
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
-    return Grouping(name, groups.levels, groups.codes, Z, tuple(names), tuple(map(len, blocks))), encoders
+    return Grouping(
+        name=name,
+        levels=groups.levels,
+        codes=groups.codes,
+        Z=Z,
+        names=tuple(names),
+        blocks=tuple(map(len, blocks)),
+    ), encoders
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #6b23c6d4
 def _prior_weights(weights: str | ArrayLike | None, data: pd.DataFrame) -> Floats:
@@ -222,8 +224,8 @@ def _encode(design: "Design", data: pd.DataFrame, groups: bool, slopes: bool) ->
     return NewRows(X, offset, codes, Z)
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #a340bcc4
-@dataclass(frozen=True, eq=False)
-class Design:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design(ModelData):
     """A model's data as plain arrays, on the rows that are used.
 
     Attributes
@@ -239,10 +241,6 @@ class Design:
     """
 
     formula: str
-    y: Floats
-    weights: Floats
-    offset: Floats
-    X: Floats
     names: tuple[str, ...]
     terms: tuple[str, ...]
     groupings: tuple[Grouping, ...]
@@ -253,10 +251,9 @@ class Design:
     success: str | None
     recipe: _Recipe
 
-    def take(self, rows: Ints) -> "Design":
+    def take(self, rows: Ints) -> Self:
         """The design of some of these rows. X keeps all its columns, and so may lose rank."""
-        parts = {name: getattr(self, name)[rows] for name in ("y", "weights", "offset", "X", "index", "rows")}
-        return replace(self, groupings=tuple(grouping.take(rows) for grouping in self.groupings), **parts)
+        return replace(super().take(rows), index=self.index[rows], rows=self.rows[rows])
 
     def encode(self, data: pd.DataFrame, groups: bool = True, slopes: bool = True) -> NewRows:
         """Encode new rows, which need no response. A row with a missing value has NaN in X and the offset.

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints
-from .tables import recode
 from .formula import Term, columns_of, label, parse_side, term_label
+from .tables import recode
 from .variables import Factor, Reader, checked
 
 # %% ../../nbs/4_interface/inputs/04_terms.ipynb #c710c599

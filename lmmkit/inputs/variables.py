@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints
+from .formula import label, syntax
 from lmmkit.inputs.tables import (
     Labels,
     as_factor,
@@ -26,7 +27,6 @@ from lmmkit.inputs.tables import (
     level_texts,
     require_columns,
 )
-from .formula import label, syntax
 
 # %% ../../nbs/4_interface/inputs/03_variables.ipynb #7a07ddec
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
-from .factor import Factor, Pattern
+from .factor import CholeskyFactor, Pattern
 from .families import Family
 from .scaling import Model
 
@@ -26,7 +26,7 @@ class Mode(NamedTuple):
     s: Floats
     w: Floats
     dw: Floats
-    factor: Factor
+    factor: CholeskyFactor
 
 
 @kernel
@@ -51,7 +51,7 @@ def find_mode(
     family: Family, psi: float, pattern: Pattern, A: Floats, o: Floats, eta: Floats, s: Floats, w: Floats
 ) -> Mode | None:
     """Newton's method for ũ, from a predictor `eta` at which the score and curvature are `s` and `w`."""
-    u, misfit, factor, working = None, np.inf, Factor(pattern, A, w), np.empty(len(o))
+    u, misfit, factor, working = None, np.inf, CholeskyFactor(pattern, A, w), np.empty(len(o))
     for count in range(100):
         _working_score(s, w, eta, o, working)
         new_u, new_eta = factor.solve(working, o)
@@ -68,7 +68,7 @@ def find_mode(
         if not misfit < np.inf:
             return None
         if not family.gaussian:
-            factor = Factor(pattern, A, w)
+            factor = CholeskyFactor(pattern, A, w)
         # Newton's error is about the square of its last move. A search that was slow to settle is held to more.
         if family.gaussian or not pattern.q or moved < (1e-6 if count < 3 else 1e-9):
             return Mode(u, eta, misfit, s, w, dw, factor)
@@ -155,7 +155,7 @@ class Point(NamedTuple):
     psi_information: float
 
     @property
-    def force(self) -> Floats:
+    def scaled_gradient(self) -> Floats:
         """φ times the gradient: the scale on which curvatures and penalties are kept."""
         return self.gradient if self.dispersion == 1 else self.gradient * self.dispersion
 

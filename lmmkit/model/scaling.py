@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from ..common.basics import Floats, Ints, kernel
 from .covariance import Covariance
-from ..inputs.design import Design
+from .data import ModelData
 from .factor import Pattern, elimination_order
 from .families import Family
 
@@ -72,13 +72,13 @@ class Model:
     constant: float
 
 # %% ../../nbs/3_engine/model/07_scaling.ipynb #42e0d618
-def _lay_out(design: Design) -> tuple[Floats, Covariance, tuple[Effects, ...], int, int]:
+def _lay_out(design: ModelData) -> tuple[Floats, Covariance, tuple[Effects, ...], int, int]:
     """Whiten each correlated block of Z, and number the random effects in the order of elimination."""
     chain, crossed = elimination_order([g.codes for g in design.groupings])
     parts, effects, K, q, lead = [], {}, 0, 0, 0
     for f in chain + crossed:
         grouping = design.groupings[f]
-        back, start = np.zeros((len(grouping.names), 0)), 0
+        back, start = np.zeros((grouping.Z.shape[1], 0)), 0
         for size in grouping.blocks:
             part, T = whiten(grouping.Z[:, start : start + size])
             padded = np.zeros((len(back), T.shape[1]))
@@ -86,9 +86,7 @@ def _lay_out(design: Design) -> tuple[Floats, Covariance, tuple[Effects, ...], i
             back, start = np.hstack([back, padded]), start + size
             parts.append(part)
         k = back.shape[1]
-        effects[f] = Effects(
-            slice(K, K + k), slice(q, q + k * len(grouping.levels)), len(grouping.levels), back
-        )
+        effects[f] = Effects(slice(K, K + k), slice(q, q + k * grouping.n_levels), grouping.n_levels, back)
         K, q = effects[f].span.stop, effects[f].places.stop
         lead = q if f in chain else lead
     Z = parts[0] if len(parts) == 1 else np.hstack([np.zeros((len(design.y), 0)), *parts])
@@ -135,7 +133,7 @@ def compress(codes: Ints, k: int, M: Floats) -> tuple[Ints, Floats]:
     return new_codes, np.vstack([between, within])
 
 # %% ../../nbs/3_engine/model/07_scaling.ipynb #9f4b20b8
-def build_model(design: Design, family: type[Family], keep_rows: bool = False) -> Model:
+def build_model(design: ModelData, family: type[Family], keep_rows: bool = False) -> Model:
     """Prepare a design for fitting. With `keep_rows`, columns may be added to X later."""
     y, weights, offset, codes = design.y, design.weights, design.offset, [g.codes for g in design.groupings]
     X, back = whiten(design.X)

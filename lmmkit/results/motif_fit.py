@@ -15,17 +15,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import lmmkit
+from ..common import __version__
 from ..common.basics import ConvergenceWarning, Floats, warn
 from ..inputs.motif_options import check_bounded, check_variation, positions, read_model
+from ..inputs.motif_tables import as_table, bad_value, check_distinct_columns, check_shapes, match_genes
 from ..motif.choosing import FOLDS, Choice, Model, estimate, held_out_r2
 from ..motif.held_out import deal, rank_genes
-from ..inputs.motif_tables import as_table, bad_value, check_distinct_columns, check_shapes, match_genes
 from ..motif.likelihood import decompose
 from ..motif.posterior import Posterior, sign_evidence, target_gains
-from .motif_report import MotifTables, locate
 from ..motif.structures import LowRank
 from ..motif.sums import Genes, over_chunks, stack, to_contrasts
+from .motif_report import MotifTables, locate
 
 # %% ../../nbs/4_interface/results/41_motif_fit.ipynb #14f75c64
 def chunk_gains(
@@ -165,7 +165,7 @@ def describe(genes: Genes, model: Model, choice: Choice, dropped: dict[str, int]
         str(s) if isinstance(s, str | LowRank) else "given matrix" for s in (model.signal, model.noise)
     )
     return {
-        "version": lmmkit.__version__,
+        "version": __version__,
         "model": "motif activity",
         "signal": signal,
         "noise": noise,

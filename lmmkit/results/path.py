@@ -16,15 +16,17 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints
+from ..inputs.candidates import Candidates
+from ..inputs.design import Design
+from ..inputs.formula import parse, term_label
+from ..lasso.path import PathPoint
+from ..model.parameters import user_parameters
+from ..model.scaling import Model
+from .estimates import Estimates
+from .failures import explain
+from .fit import Fit, fit_formula
 from .plots import axes, literal
 from .summary import Summary
-from ..inputs.candidates import Candidates
-from ..lasso.path import Stop
-from ..inputs.design import Design
-from ..model.parameters import Estimates, user_parameters
-from .fit import Fit, fit_formula
-from ..inputs.formula import parse, term_label
-from ..model.scaling import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +67,7 @@ class _Fits:
 
     design: Design
     model: Model
-    stops: list[Stop]
+    points: list[PathPoint]
     names: pd.Index  # of all candidates' columns
     kept: Candidates
     kept_terms: Ints
@@ -76,21 +78,21 @@ class _Fits:
     @property
     def lambdas(self) -> Floats:
         """The values of λ, decreasing."""
-        return np.array([stop.lam for stop in self.stops])
+        return np.array([stop.lam for stop in self.points])
 
     def __len__(self) -> int:
-        return len(self.stops)
+        return len(self.points)
 
     def _support(self, position: int) -> Ints:
         """The places among the kept candidates of those that are in, in the user's order."""
-        places = np.flatnonzero(np.isin(self.kept_terms, self.stops[position].support))
+        places = np.flatnonzero(np.isin(self.kept_terms, self.points[position].support))
         return places[np.argsort(self.kept_terms[places])]
 
     def _rows(self, positions: range) -> pd.DataFrame:
         k, rows = len(self.design.names), list(positions)
         values = np.zeros((len(rows), k + len(self.names)))
         values[:, :k] = np.outer(self.constants[rows], constant_coefficients(self.design, self.model))
-        for row, stop in zip(values, (self.stops[i] for i in rows), strict=True):
+        for row, stop in zip(values, (self.points[i] for i in rows), strict=True):
             row[:k] += user_parameters(self.model, stop.x, stop.basis, stop.u, stop.psi).beta
         values[:, k + self.kept_columns] = self.kept_coefs[rows] + 0.0  # Adding zero turns −0 into 0.
         return pd.DataFrame(values, rows, pd.Index(list(self.design.names)).append(self.names), copy=False)
@@ -104,7 +106,7 @@ class _Fits:
         if not -len(self) <= operator.index(position) < len(self):
             raise IndexError(f"The path has {len(self)} fits, and so no position {position}.")
         position %= len(self)
-        stop, places = self.stops[position], self._support(position)
+        stop, places = self.points[position], self._support(position)
         coef = self._rows(range(position, position + 1)).iloc[0].rename("estimate")
         parameters = user_parameters(self.model, stop.x, stop.basis, stop.u, stop.psi)
         parameters = parameters._replace(beta=coef.to_numpy()[: len(parameters.beta)])
@@ -148,7 +150,7 @@ class LassoPath(_Fits):
     @property
     def converged(self) -> bool:
         """Whether the fit converged at every λ."""
-        return all(stop.failure is None for stop in self.stops)
+        return all(stop.failure is None for stop in self.points)
 
     def refit(self) -> Fit:
         """The maximum-likelihood fit of the formula plus the selected candidates, which get no p-values."""
@@ -201,7 +203,9 @@ def _summarise(path: LassoPath) -> Summary:
                 f"{name} stands for its exact duplicates too: {', '.join(map(str, path.aliases[name]))}."
             )
     parts += [
-        f"Did not converge: {cause}" for cause in dict.fromkeys(stop.failure for stop in path.stops) if cause
+        f"Did not converge: {explain(cause, path.design.names)}"
+        for cause in dict.fromkeys(stop.failure for stop in path.points)
+        if cause
     ]
     return Summary(
         f"GLMMLasso path: {info['family']} family, {info['link']} link, {info['penalty']} penalty", parts

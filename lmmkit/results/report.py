@@ -13,9 +13,9 @@ import pandas as pd
 from scipy import special
 
 from ..common.basics import Floats
+from .estimates import Estimates
 from .plots import axes, literal, plot_intervals
 from .summary import Summary, format_number
-from ..model.parameters import Estimates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

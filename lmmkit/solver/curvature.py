@@ -9,7 +9,6 @@ __all__ = ['variance_information', 'coupled_information', 'uncoupled', 'informat
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
-from ..textbook.woodbury import woodbury_gram
 from ..model.factor import add_transposed_times
 from ..model.laplace import FLOOR, Laplace, Mode, Point
 
@@ -105,7 +104,7 @@ def _gram(Y: Floats, X: Floats, mode: Mode, k: int) -> Floats:
         else:
             gram += M[:, k:].T @ M
     factor.forward(half)
-    return woodbury_gram(gram, half.T, k)
+    return gram - half[:, k:].T @ half
 
 
 def coupled_information(objective: Laplace, point: Point, known: Floats | None = None) -> Floats:

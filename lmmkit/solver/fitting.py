@@ -4,16 +4,17 @@
 
 # %% auto #0
 __all__ = ['first_point', 'maximise_likelihood', 'uncertain_rows', 'unseen_directions', 'separating_directions', 'runs_away',
-           'diagnose']
+           'Status', 'Failure', 'diagnose']
 
 # %% ../../nbs/3_engine/solver/06_fitting.ipynb #7fb1f9db
-from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
 from ..common.basics import Floats
 from ..model.laplace import Laplace, Point
-from .optimiser import Descent, minimise, walls
+from .optimiser import Descent, bounds, minimise
 
 # %% ../../nbs/3_engine/solver/06_fitting.ipynb #e87e21db
 def first_point(objective: Laplace) -> Point:
@@ -42,7 +43,7 @@ def first_point(objective: Laplace) -> Point:
 
 def maximise_likelihood(objective: Laplace, start: Point | None = None, tolerance: float = 1e-12) -> Descent:
     """Minimise the deviance, with no penalty."""
-    return minimise(objective, start or first_point(objective), walls(objective), tolerance)
+    return minimise(objective, start or first_point(objective), bounds(objective), tolerance)
 
 # %% ../../nbs/3_engine/solver/06_fitting.ipynb #14938957
 def uncertain_rows(objective: Laplace, point: Point) -> np.ndarray:
@@ -73,8 +74,32 @@ def runs_away(objective: Laplace, point: Point) -> bool:
     return not model.family.gaussian and max(point.x[: model.covariance.K].tolist(), default=0) > 200
 
 
-def diagnose(objective: Laplace, descent: Descent, names: Sequence[str]) -> str | None:
-    """Why a descent did not end at an optimum, or None if it did. `names` are those of the design's columns."""
+class Status(Enum):
+    """The ways in which a descent can miss an optimum."""
+
+    SEPARATION = auto()
+    RUNAWAY_VARIANCE = auto()
+    EXACT_FIT = auto()
+    STALLED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """Why a fit has no optimum. A separation names its `columns` of X, and says if added candidates take part."""
+
+    status: Status
+    steps: int = 0
+    columns: tuple[int, ...] = ()
+    by_candidates: bool = False
+
+    @property
+    def separated(self) -> bool:
+        """Whether fixed or random effects predict some responses perfectly."""
+        return self.status in (Status.SEPARATION, Status.RUNAWAY_VARIANCE)
+
+
+def diagnose(objective: Laplace, descent: Descent) -> Failure | None:
+    """Why a descent did not end at an optimum, or None if it did."""
     model, point = objective.model, descent.point
     directions = separating_directions(objective, point)
     if directions.size:
@@ -83,22 +108,16 @@ def diagnose(objective: Laplace, descent: Descent, names: Sequence[str]) -> str 
         share = np.abs(model.back @ directions[:k]).max(axis=1) / (
             np.linalg.norm(model.back, axis=1) + 1e-300
         )
-        culprits = [repr(name) for name, part in zip(names, share, strict=True) if part > 1e-3][:8]
-        culprits += ["the selected candidates"] * bool((np.abs(directions[k:]) > 1e-3).any())
-        return (
-            f"separation: {', '.join(culprits)} can predict some responses perfectly, so a coefficient has no finite "
-            "estimate. Drop that term, or merge its rare levels."
+        return Failure(
+            status=Status.SEPARATION,
+            columns=tuple(np.flatnonzero(share > 1e-3).tolist()),
+            by_candidates=bool((np.abs(directions[k:]) > 1e-3).any()),
         )
     if runs_away(objective, point):
-        return (
-            "separation by the groups: they predict the response almost perfectly, so a variance runs away. "
-            "Drop that random term, or model one row per group."
-        )
+        return Failure(status=Status.RUNAWAY_VARIANCE)
     if descent.converged:
         return None
     scale = model.family.weights @ model.family.y**2 / model.n if model.family.gaussian else 1
     if point.dispersion < 1e-6 * scale:
-        return "the model fits the response almost exactly, so the dispersion runs to zero. Use fewer terms."
-    return (
-        f"the optimiser stalled after {descent.steps} steps. The data may not identify a model of this size."
-    )
+        return Failure(status=Status.EXACT_FIT)
+    return Failure(status=Status.STALLED, steps=descent.steps)

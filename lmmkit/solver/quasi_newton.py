@@ -11,8 +11,8 @@ from copy import copy
 import numpy as np
 
 from ..common.basics import Floats, kernel
-from .curvature import coupled_information, observed_information, uncoupled, variance_information
 from ..model.laplace import Laplace, Point
+from .curvature import coupled_information, observed_information, uncoupled, variance_information
 
 # %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #eefeefcb
 @kernel
@@ -129,7 +129,12 @@ class Curvature:
     def learn(self, step: Floats, old: Point, new: Point) -> None:
         """Take in one step and the change in the gradient that it caused."""
         self.remembered = broyden(
-            self.J, step, step.dot(self.B), new.force - old.force, self.past, self.remembered
+            self.J,
+            step,
+            step.dot(self.B),
+            new.scaled_gradient - old.scaled_gradient,
+            self.past,
+            self.remembered,
         )
         self.fresh, self.age = False, self.age + 1
 
