@@ -16,7 +16,7 @@ import pandas as pd
 from ..common.basics import Floats, Ints, warn
 from .tables import as_labels, as_matrix
 from ..motif.basis import square_root
-from ..motif.choosing import Model, informative
+from ..motif.choosing import MotifSpec, informative
 from ..motif.likelihood import Spectrum
 from ..motif.model import Layout
 from ..motif.structures import LowRank, Structure
@@ -102,8 +102,8 @@ def read_model(
     noise: Any,
     replicates: Any,
     motif_cov: Any,
-) -> tuple[Model, pd.Index]:
-    """The options of `motif_activity` as a `Model`, and the labels of the activities' columns."""
+) -> tuple[MotifSpec, pd.Index]:
+    """The options of `motif_activity` as a `MotifSpec`, and the labels of the activities' columns."""
     groups, names = read_replicates(replicates, columns)
     if centre and len(names) == 1:
         raise ValueError(
@@ -114,7 +114,7 @@ def read_model(
     signal = read_structure(signal, names, layout.group_Q, "signal")
     noise = read_structure(noise, columns, layout.Q, "noise")
     root = None if motif_cov is None else square_root(read_covariance(motif_cov, motifs, "motif_cov"))
-    return Model(layout, signal, noise, root), names
+    return MotifSpec(layout, signal, noise, root), names
 
 # %% ../../nbs/4_interface/inputs/31_motif_options.ipynb #7bd7aae7
 def check_units(spread: Floats, labels: pd.Index, what: str, suspicious: float) -> None:
@@ -149,7 +149,7 @@ def check_variation(genes: Genes, sums: Sums, columns: pd.Index, motifs: pd.Inde
         )
 
 # %% ../../nbs/4_interface/inputs/31_motif_options.ipynb #df976faf
-def check_bounded(data: Spectrum, model: Model, columns: pd.Index) -> None:
+def check_bounded(data: Spectrum, model: MotifSpec, columns: pd.Index) -> None:
     """Refuse data on which the likelihood has no maximum."""
     if not informative(data):
         raise ValueError(

@@ -16,7 +16,7 @@ from ..common.line_search import armijo
 from ..common.resampling import progress
 from .likelihood import Likelihood, Spectrum
 from .model import Covariances, Layout
-from .structures import LowRank, Scales, Solver, Structure, terms
+from .structures import LowRank, ScaleTerm, Solver, Structure, terms
 
 # %% ../../nbs/3_engine/motif/06_fitting.ipynb #2829dd8b
 class Objective:
@@ -27,7 +27,7 @@ class Objective:
     ):
         self.data, identity = data, np.eye(len(layout.D))
         self.signal = terms(signal, layout.group_Q, layout.D)
-        deviation = [Scales(identity, shared=True)] if layout.replicated else []
+        deviation = [ScaleTerm(identity, shared=True)] if layout.replicated else []
         in_V = self.signal + deviation
         in_Sigma = terms(noise, layout.Q, identity)
         self.terms = in_V + in_Sigma
