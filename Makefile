@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run test lint lab export outputs docs benchmark
+.PHONY: run test lint lab export outputs docs check-docs benchmark
 
 run: $(VENV)/.library  ## Screen the simulated riboflavin study, and refit
 	$(BIN)/python -m lmmkit
@@ -19,19 +19,21 @@ lint: $(VENV)/.dev
 lab: $(VENV)/.dev  ## Open the book
 	$(BIN)/jupyter lab nbs/index.ipynb
 
-export: $(VENV)/.dev  ## Format the notebooks, and write lmmkit/ from them
+export: $(VENV)/.dev  ## Format the notebooks, and write lmmkit/ and the contents from them
 	$(BIN)/ruff format -q .
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
+	$(BIN)/python scripts/write_contents.py
 
 outputs: $(VENV)/.dev  ## Run the notebooks in NB, or all of them, and store their outputs
 	$(BIN)/python scripts/store_outputs.py $(NB)
 	$(BIN)/nbdev-clean
 
-# Left to itself, nbdev would try to install a missing Quarto with sudo.
-docs: $(VENV)/.dev  ## Build the site in _docs/
-	@command -v quarto >/dev/null || { echo "The site needs Quarto on the path: https://quarto.org"; exit 1; }
-	$(BIN)/nbdev-docs
+docs: $(VENV)/.dev  ## Build the site in _docs/, or only the pages in NB. Needs Quarto and npm
+	$(BIN)/python scripts/build_site.py $(NB)
+
+check-docs: $(VENV)/.browser  ## Try the built site in a headless Chromium: offline, and as narrow as a phone
+	$(BIN)/python scripts/check_site.py
 
 benchmark: $(VENV)/.dev  ## Time lmmkit beside its peers, and rewrite the Performance page
 	$(BIN)/python benchmarks/run.py
@@ -45,4 +47,9 @@ $(VENV)/.library: settings.ini pyproject.toml | $(BIN)/python
 
 $(VENV)/.dev: settings.ini pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@
+
+$(VENV)/.browser: | $(BIN)/python
+	$(BIN)/python -m pip install -q playwright
+	command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	touch $@

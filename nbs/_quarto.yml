@@ -1,12 +1,20 @@
 project:
   type: website
   output-dir: _docs
+  # scripts/build_site.py puts KaTeX here, so that equations need no network.
+  resources: katex/**
 
 format:
   html:
     css: styles.css
     toc: true
-    code-overflow: wrap
+    toc-expand: 2
+    # Quotes stay as typed, so that a value copied from the API reference is valid Python.
+    from: markdown-smart
+    code-overflow: scroll
+    html-math-method:
+      method: katex
+      url: /katex/
     grid:
       body-width: 950px
 
@@ -17,25 +25,41 @@ website:
     style: docked
     search: true
     collapse-level: 1
-    # A pattern lists its chapters in the order of their file names.
+    # A pattern lists its chapters in the order of their file names. `make export` writes contents.md from this list.
     contents:
-      - text: Contents
+      - text: Home
         href: index.ipynb
+      - text: Contents
+        href: contents.md
       - section: Start here
         contents: 0_start/*.ipynb
-      - section: "1 · Foundations"
-        contents: 1_foundations/*.ipynb
-      - section: "2 · Mixed models"
-        contents: 2_mixed_models/*.ipynb
-      - section: "3 · The lasso"
-        contents: 3_lasso/*.ipynb
-      - section: "4 · Motif activity"
-        contents: 4_motif_activity/*.ipynb
-      - section: "5 · Case studies"
-        contents: 5_case_studies/*.ipynb
-      - section: "6 · Interfaces"
-        contents: 6_interfaces/*.ipynb
-      - section: "7 · Common tools"
-        contents: 7_common/*.ipynb
+      - section: The course
+        contents: 1_course/*.ipynb
+      - section: Case studies
+        contents: 2_case_studies/*.ipynb
       - section: Guide
-        contents: 8_guide/*
+        contents: guide/*
+      - section: The engine
+        contents:
+          - section: The model
+            contents: 3_engine/model/*.ipynb
+          - section: The solver
+            contents: 3_engine/solver/*.ipynb
+          - section: The lasso
+            contents: 3_engine/lasso/*.ipynb
+          - section: Inference
+            contents: 3_engine/inference/*.ipynb
+          - section: Motif activity
+            contents: 3_engine/motif/*.ipynb
+      - section: The interface
+        contents:
+          - section: Inputs
+            contents: 4_interface/inputs/*.ipynb
+          - section: Results
+            contents: 4_interface/results/*.ipynb
+          - section: Public calls
+            contents: 4_interface/calls/*.ipynb
+          - section: Data sets
+            contents: 4_interface/datasets/*.ipynb
+      - section: Common tools
+        contents: 5_common/*.ipynb

@@ -3,12 +3,14 @@
 import inspect
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
 import pytest
+import yaml
 
 import lmmkit as lk
 
@@ -16,14 +18,17 @@ ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "nbs"
 GUIDE = BOOK / "guide"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(GUIDE.glob("*.md"))]
+NOTEBOOKS = sorted(path for path in BOOK.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
 
 def read(path):
     return path.read_text(encoding="utf-8")
 
 
-def source(notebook):
-    return "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells)
+def source(page):
+    if page.suffix != ".ipynb":
+        return read(page)
+    return "\n".join(cell.source for cell in nbformat.read(page, 4).cells)
 
 
 def examples(page):
@@ -51,19 +56,34 @@ def test_the_examples_run(page, tmp_path):
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, BOOK / "index.ipynb"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in links(read(page)):
+    for target, anchor in links(source(page)):
         assert (page.parent / target).exists(), f"broken link to {target}"
         if anchor:
-            headings = re.findall(r"^#+ (.*)", read(page.parent / target), flags=re.M)
+            headings = re.findall(r"^#+ (.*)", source(page.parent / target), flags=re.M)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_contents_list_every_page_and_the_chapters_in_order():
-    listed = [BOOK / target for target, _ in links(source(BOOK / "index.ipynb"))]
-    assert [path for path in listed if path.parent != GUIDE] == sorted(BOOK.glob("[0-7]*/*.ipynb"))
-    assert {path for path in listed if path.parent == GUIDE} == {*GUIDE.glob("*.md"), *GUIDE.glob("*.ipynb")}
+def test_the_contents_list_every_page():
+    assert (
+        read(BOOK / "contents.md") == runpy.run_path(ROOT / "scripts" / "write_contents.py")["contents"]()
+    ), "run `make export`"
+    listed = sorted(BOOK / target for target, _ in links(read(BOOK / "contents.md")))
+    pages = {*NOTEBOOKS, *GUIDE.glob("*.md")} - {BOOK / "index.ipynb"}
+    assert listed == sorted(pages), "a new folder needs a section in nbs/_quarto.yml"
+
+
+def test_each_figure_has_alt_text():
+    bare = set()
+    for path in NOTEBOOKS:
+        for cell in nbformat.read(path, 4).cells:
+            if any("image/png" in output.get("data", {}) for output in cell.get("outputs", [])):
+                # Quarto reads the line as YAML, in which a stray quote or backslash would stop the build.
+                line = re.search(r"^#\| fig-alt:(.*)", cell.source, flags=re.M)
+                if not (line and yaml.safe_load(line[1])):
+                    bare.add(path.relative_to(BOOK).as_posix())
+    assert not bare, 'start each cell that draws with `#| fig-alt: "what the figure shows"`'
 
 
 def test_each_equation_has_its_chapter_function_and_test():
@@ -83,6 +103,7 @@ def test_the_reference_is_up_to_date():
     cells = nbformat.read(GUIDE / "reference.ipynb", 4).cells
     stored = " ".join(output.data["text/markdown"] for cell in cells for output in cell.get("outputs", []))
     assert all((GUIDE / target).exists() for target, _ in links(stored))
+    assert "`.loglik`" in stored.partition("### Fit\n")[2].partition("\n### ")[0]
     words = " ".join(re.findall(r"\w+", stored))
     for module in (lk, lk.datasets):
         for name in set(module.__all__) - {"datasets"}:
