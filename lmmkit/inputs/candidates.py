@@ -29,7 +29,7 @@ from lmmkit.inputs.candidate_spec import (
 )
 from .design import Design, build_design, independent_columns
 from .formula import columns_of, parse, quote, term_label
-from .tables import as_numbers, match_rows, require_columns, without_padding
+from .tables import as_numbers, as_pandas, match_rows, require_columns, without_padding
 from .terms import Encoder, encode_terms
 from ..lasso.columns import RawColumns, StandardisedColumns
 
@@ -112,7 +112,7 @@ class Candidates(StandardisedColumns):
 
     def encode(self, data: pd.DataFrame, term_idx: Ints) -> Floats:
         """Some terms' columns on the user's scale, for new rows: (rows, columns), with NaN where missing."""
-        return _encode(data, self.terms[np.asarray(term_idx, np.intp)], self.encoders)
+        return _encode(as_pandas(data), self.terms[np.asarray(term_idx, np.intp)], self.encoders)
 
     def extend(self, term_idx: Ints) -> tuple[str, pd.DataFrame, str | Floats | None]:
         """The formula, data and weights of the model that has these terms as fixed effects."""
@@ -235,6 +235,7 @@ def prepare(
     standardize
         Whether the penalty applies to columns of unit variance, or to the columns as they are.
     """
+    data, candidates, weights = as_pandas(data), as_pandas(candidates), as_pandas(weights)
     require_columns(data, [], "data")
     data, model = without_padding(data), parse(formula)
     used = [*model.variables, *model.side.absent_columns]

@@ -17,7 +17,15 @@ from numpy.typing import ArrayLike
 
 from ..common.basics import Floats, Ints, warn
 from .formula import Bar, Formula, Term, columns_of, label, parse, term_label
-from .tables import Labels, as_numbers, level_texts, match_rows, recode, require_columns
+from lmmkit.inputs.tables import (
+    Labels,
+    as_numbers,
+    as_pandas,
+    level_texts,
+    match_rows,
+    recode,
+    require_columns,
+)
 from .terms import Encoder, learn
 from .variables import Factor, Reader, checked
 from ..model.data import ModelData, RandomTerm
@@ -261,7 +269,7 @@ class Design(ModelData):
         An unseen group has the code -1. Without `groups` every code is -1, and without `slopes` every Z is
         zero; `data` then need not have those columns.
         """
-        return _encode(self, data, groups, slopes)
+        return _encode(self, as_pandas(data), groups, slopes)
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #6b80e2f0
 def _complete_rows(model: Formula, reader: Reader, weights: Floats) -> Ints:
@@ -315,7 +323,7 @@ def build_design(
     weights
         A column name, an array, or a Series that is matched by label. Rows of weight zero are dropped.
     """
-    model = parse(formula)
+    model, data, weights = parse(formula), as_pandas(data), as_pandas(weights)
     reader = Reader(data, model.variables + model.side.absent_columns)
     if not len(data):
         raise ValueError("data has 0 rows: check how it was read or filtered.")
