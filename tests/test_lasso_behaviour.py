@@ -1,7 +1,6 @@
 """What `glmm_lasso` returns, what leaves it unchanged, and how it fails."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -154,16 +153,6 @@ def test_an_exact_fit_is_a_failure_and_no_hang():
     assert not path[0].converged and np.isfinite(path.coefs).all(axis=None)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_overdispersion_is_reported_only_where_it_is(seed):
-    rng = np.random.default_rng(seed)
-    mu = np.exp(3 + 0.5 * X.x0 + 0.5 * rng.normal(size=30)[DATA.g])
-    with pytest.warns(UserWarning, match="negative_binomial"):
-        lk.glmm_lasso(FORMULA, DATA.assign(y=rng.poisson(rng.gamma(1, mu))), X.iloc[:, :20], family="poisson")
-    with warnings.catch_warnings(action="error"):
-        lk.glmm_lasso(FORMULA, DATA.assign(y=rng.poisson(mu)), X, family="poisson")
-
-
 def test_labels_stay_text():
     path = lk.glmm_lasso(FORMULA, DATA, X.rename(columns={"x0": "<b>", "x1": r"_$\no$"}))
     assert "&lt;b&gt;" in path._repr_html_() and "<b>" in str(path)
@@ -188,7 +177,10 @@ def test_labels_stay_text():
         ({"penalty_factor": {"x1": np.nan}}, "penalty_factor"),
         ({"criterion": "cv", "folds": 1}, "folds"),
         ({"criterion": "cv", "seed": "a"}, "seed"),
-        ({"criterion": "cv", "group": "t"}, "group"),
+        ({"criterion": "cv", "group": "site"}, "group"),
+        ({"folds": -3}, "folds"),
+        ({"search": "yes"}, "search"),
+        ({"background": None}, "background"),
         ({"family": "poisson"}, "negative"),
         ({"family": "binomial"}, "between 0 and 1"),
     ],
@@ -244,7 +236,7 @@ def test_a_fixed_level_of_one_group_does_not_decide_the_cross_validation():
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
-        ("rare ~ 1 + (1 | g)", "poisson", "'rare' is always 0"),
+        ("rare ~ 1 + (1 | g)", "poisson", "response is always 0"),
         ("y ~ factor(site) + (1 | site)", "gaussian", "names the groups"),
     ],
 )
@@ -311,12 +303,16 @@ def test_a_noise_free_response_is_not_passed_over_in_silence():
         lk.glmm_lasso("y ~ 1", DATA.assign(y=X.x0 - 0.5 * X.x1), X)
 
 
-def test_a_group_level_effect_is_not_passed_over_in_silence():
+def test_a_group_level_effect_is_found_by_the_search():
     level = pd.Series(np.random.default_rng(5).normal(size=30)[DATA.g])
     data, candidates = DATA.assign(y=DATA.y + 4 * level), X.assign(level=level)
-    with pytest.warns(UserWarning, match="level.*on their own"):
-        assert "level" not in lk.glmm_lasso(FORMULA, data, candidates).selected
-    assert lk.glmm_lasso(FORMULA, data, candidates[["level"]]).selected == ["level"]
+    assert "level" not in lk.glmm_lasso(FORMULA, data, candidates, search=False).selected
+    path = lk.glmm_lasso(FORMULA, data, candidates)
+    assert path.selected == ["x0", "x1", "level"] and path.info["search"] == {
+        "added": ["level"],
+        "dropped": [],
+    }
+    assert path.refit().coef["level"] == pytest.approx(4, abs=0.5)
 
 
 def test_a_refit_whose_variance_runs_away_does_not_win():

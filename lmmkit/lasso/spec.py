@@ -17,29 +17,29 @@ from .columns import StandardisedColumns
 from .descent import PathState, Problem, null_state, pose
 from .path import PathPoint, default_depth, default_grid, solve_path, too_shallow
 from .penalties import Shrinkage, adapted
-from .selection import CRITERIA, Refit, Scorer
+from .selection import CRITERIA, Criteria, Judge, Scorer
 from ..model.data import ModelData
 from ..model.families import Family
 from ..model.scaling import build_model
 
 # %% ../../nbs/3_engine/lasso/08_spec.ipynb #ff1af350
 class Trace(NamedTuple):
-    """A whole path: its stops, their criteria (a row each, in the order of CRITERIA), its last state and best refit."""
+    """A whole path: its points, their criteria (a row each, in the order of CRITERIA), its last state and its scorer."""
 
     problem: Problem
     shrinkage: Shrinkage
     points: list[PathPoint]
     scores: Floats
     last: PathState
-    winner: Refit | None
+    scorer: Scorer
 
 
-def _ran_into_separation(stops: list[PathPoint], scores: list[tuple[float, float, float]]) -> bool:
+def _ran_into_separation(stops: list[PathPoint], scores: list[Criteria]) -> bool:
     """Whether only the last stop is separated, after the criterion had already turned up."""
     if stops[0].failure or not (stops[-1].failure and stops[-1].failure.separated):
         return False
     ebic = [score[0] for score in scores[:-1]]
-    return not ebic[-1] <= np.nanmin([np.inf, *ebic])  # NaN means that the search had ended.
+    return not ebic[-1] <= np.nanmin([np.inf, *ebic])  # NaN means that the choice was settled.
 
 
 def working_coefficients(trace: Trace) -> Floats:
@@ -61,6 +61,11 @@ class LassoOptions:
     lambdas: Floats | None
     max_selected: int | None
     criterion: str
+    search: bool
+    overdispersion: bool
+    background: bool
+    folds: int
+    seed: int | np.random.Generator | None
 
 
 Data = TypeVar("Data", bound=ModelData, covariant=True)
@@ -69,12 +74,17 @@ Columns = TypeVar("Columns", bound=StandardisedColumns, covariant=True)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LassoSpec(Generic[Data, Columns]):
-    """The data of a screening and its options. It holds nothing that was learned from the response."""
+    """The data of a screening and its options. It holds nothing that was learned from the response.
+
+    `units` numbers each row's unit for resampling from 0, and `unit_name` says what the units are.
+    """
 
     design: Data
     candidates: Columns
     family: type[Family]
     options: LassoOptions
+    units: Ints
+    unit_name: str
 
     def with_options(self, **changes: Any) -> Self:
         """The same data under other options."""
@@ -83,13 +93,21 @@ class LassoSpec(Generic[Data, Columns]):
     def take(self, rows: Ints) -> Self:
         """The same screening on some rows. The deviance is a sum over rows, so a given λ shrinks in proportion."""
         given = self.options.lambdas
-        part = replace(self, design=self.design.take(rows), candidates=self.candidates.take(rows))
+        units = np.unique(self.units[rows], return_inverse=True)[1]
+        part = replace(
+            self, design=self.design.take(rows), candidates=self.candidates.take(rows), units=units
+        )
         return part.with_options(lambdas=None if given is None else given * len(rows) / len(self.design.y))
 
     @property
     def limit(self) -> int:
         """The path stops once more candidates than this are in."""
         return len(self.design.y) // 2 if self.options.max_selected is None else self.options.max_selected
+
+    @property
+    def factor(self) -> Floats:
+        """Each candidate's multiplier of λ, which is infinite for one that can never enter."""
+        return np.where(self.candidates.weight < np.inf, self.options.shrinkage.factor, np.inf)
 
 
 #: What the engine asks of a specification.
@@ -113,19 +131,20 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
     options, shrinkage = spec.options, final_shrinkage(spec)
     problem = build_problem(spec, shrinkage)
     null = null_state(problem)
+    judge = Judge.at(problem, null, int(np.isfinite(spec.factor).sum()))
     for depth in default_depth(problem) * 100.0 ** -np.arange(4):
-        scorer = Scorer(problem, null, options.criterion if options.criterion in CRITERIA else "ebic")
+        scorer = Scorer(judge, options.criterion if options.criterion in CRITERIA else "ebic")
         lambdas = default_grid(null, depth) if options.lambdas is None else options.lambdas
         stops, scores, last = [], [], null
         for last, stop in solve_path(problem, null, lambdas, spec.limit):
             stops.append(stop)
-            scores.append(scorer.score(last, stop) if scored else (np.nan,) * 3)
+            scores.append(scorer.score(last, stop.support) if scored else (np.nan,) * 3)
         if options.lambdas is not None:
             break
         if _ran_into_separation(stops, scores):
             del stops[-1], scores[-1]
         ran_out = len(stops) == len(lambdas) and len(stops[-1].support) <= spec.limit
-        if not (ran_out and scorer.failures < 10 and too_shallow(problem, last)):
+        if not (ran_out and not scorer.settled and too_shallow(problem, last)):
             break
     return Trace(
         problem=problem,
@@ -133,7 +152,7 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         points=stops,
         scores=np.array(scores),
         last=last,
-        winner=scorer.winner,
+        scorer=scorer,
     )
 
 # %% ../../nbs/3_engine/lasso/08_spec.ipynb #4ec8b8b5

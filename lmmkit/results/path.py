@@ -19,14 +19,18 @@ from ..common.basics import Floats, Ints
 from ..inputs.candidates import Candidates
 from ..inputs.design import Design
 from ..inputs.formula import parse, term_label
+from ..inputs.lasso_options import LabelledSpec
 from ..lasso.path import PathPoint
-from ..model.parameters import user_parameters
+from ..lasso.procedure import Selection
+from ..lasso.spec import working_coefficients
+from ..model.parameters import Parameters, user_parameters
 from ..model.scaling import Model
 from .estimates import Estimates
 from .failures import explain
 from .fit import Fit, fit_formula
 from .plots import axes, literal
 from .summary import Summary
+from ..solver.fitting import Failure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,109 +64,113 @@ class PenalisedFit(Estimates):
     def __repr__(self) -> str:
         return f"<PenalisedFit at λ = {self.lam:.4g}: {len(self.candidates.terms)} candidates in>"
 
-# %% ../../nbs/4_interface/results/20_path.ipynb #e74da05f
-@dataclass(frozen=True, eq=False, repr=False)
-class _Fits:
-    """The sequence of penalised fits. Only the candidates of the last working set are kept, in its order."""
-
-    design: Design
-    model: Model
-    points: list[PathPoint]
-    names: pd.Index  # of all candidates' columns
-    kept: Candidates
-    kept_terms: Ints
-    kept_columns: Ints
-    kept_coefs: Floats  # stops by kept columns, on the user's scale
-    constants: Floats  # what centring the candidates moved out of the intercept
-
-    @property
-    def lambdas(self) -> Floats:
-        """The values of λ, decreasing."""
-        return np.array([stop.lam for stop in self.points])
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def _support(self, position: int) -> Ints:
-        """The places among the kept candidates of those that are in, in the user's order."""
-        places = np.flatnonzero(np.isin(self.kept_terms, self.points[position].support))
-        return places[np.argsort(self.kept_terms[places])]
-
-    def _rows(self, positions: range) -> pd.DataFrame:
-        k, rows = len(self.design.names), list(positions)
-        values = np.zeros((len(rows), k + len(self.names)))
-        values[:, :k] = np.outer(self.constants[rows], constant_coefficients(self.design, self.model))
-        for row, stop in zip(values, (self.points[i] for i in rows), strict=True):
-            row[:k] += user_parameters(self.model, stop.x, stop.basis, stop.u, stop.psi).beta
-        values[:, k + self.kept_columns] = self.kept_coefs[rows] + 0.0  # Adding zero turns −0 into 0.
-        return pd.DataFrame(values, rows, pd.Index(list(self.design.names)).append(self.names), copy=False)
-
-    @cached_property
-    def coefs(self) -> pd.DataFrame:
-        """The coefficients on the user's scale: a row for each λ, and a column for each fixed term and candidate."""
-        return self._rows(range(len(self)))
-
-    def __getitem__(self, position: int) -> PenalisedFit:
-        if not -len(self) <= operator.index(position) < len(self):
-            raise IndexError(f"The path has {len(self)} fits, and so no position {position}.")
-        position %= len(self)
-        stop, places = self.points[position], self._support(position)
-        coef = self._rows(range(position, position + 1)).iloc[0].rename("estimate")
-        parameters = user_parameters(self.model, stop.x, stop.basis, stop.u, stop.psi)
-        parameters = parameters._replace(beta=coef.to_numpy()[: len(parameters.beta)])
-        shared = self.design, type(self.model.family), parameters, -stop.deviance / 2, stop.failure is None
-        return PenalisedFit(
-            *shared, stop.lam, coef, self.kept.keep(places), self.kept_coefs[position, self.kept.span(places)]
-        )
-
-# %% ../../nbs/4_interface/results/20_path.ipynb #7a0c228b
-@dataclass(frozen=True, eq=False, repr=False)
-class LassoPath(_Fits):
+# %% ../../nbs/4_interface/results/20_path.ipynb #1e48be9d
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LassoPath:
     """The result of `glmm_lasso`. `path[i]` is the penalised fit at `path.lambdas[i]`.
 
     Attributes
     ----------
     table
         A row for each λ: `lambda`, the talk's `lambda_talk` = λ/φ, `n_selected`, the penalised fit's `loglik`,
-        `dispersion` and `converged`, and the criteria of the refitted model. A criterion is NaN after the search has
-        ended, and infinite where the refit has no optimum. Cross-validation adds `cv` and `cv_se`.
-    best
-        The position of the chosen λ.
-    aliases
-        For each candidate that has exact duplicates, their names.
-    penalty_factor
-        The multiplier of λ for each candidate, the adaptive lasso's weights included.
+        `dispersion` and `converged`, and the criteria of the refitted model. A criterion is NaN once the choice is
+        settled, and infinite where the refit has no optimum. Cross-validation adds `cv` and `cv_se`.
     info
         What a methods paragraph needs.
     """
 
+    spec: LabelledSpec
+    selection: Selection[LabelledSpec]
+    kept: Candidates  # a copy of the last working set, in its order, and then of what the search added
+    kept_terms: Ints
     table: pd.DataFrame
-    best: int
-    aliases: dict[Hashable, list[Hashable]]
-    penalty_factor: pd.Series
     info: dict[str, Any]
 
     @property
+    def design(self) -> Design:
+        return self.spec.design
+
+    @property
+    def points(self) -> list[PathPoint]:
+        return self.selection.trace.points
+
+    @property
+    def support(self) -> Ints:
+        return self.selection.support
+
+    @property
+    def names(self) -> pd.Index:
+        return self.spec.candidates.names
+
+    @property
+    def failure(self) -> Failure | None:
+        return next((point.failure for point in self.points if point.failure), None)
+
+    @property
+    def lambdas(self) -> Floats:
+        """The values of λ, decreasing."""
+        return np.array([point.lam for point in self.points])
+
+    @property
+    def best(self) -> int:
+        """The position of the chosen λ."""
+        return self.selection.best
+
+    @property
     def selected(self) -> list[Hashable]:
-        """The names of the candidates that are in at the chosen λ."""
-        return self.kept.terms[self._support(self.best)].tolist()
+        """The names of the candidates that are kept, after any search."""
+        return self.spec.candidates.terms[self.support].tolist()
 
     @property
     def converged(self) -> bool:
         """Whether the fit converged at every λ."""
-        return all(stop.failure is None for stop in self.points)
+        return self.failure is None
 
-    def refit(self) -> Fit:
-        """The maximum-likelihood fit of the formula plus the selected candidates, which get no p-values."""
-        formula, data, weights = self.kept.extend(self._support(self.best))
-        own = {frozenset(term) for term in parse(self.design.formula).side.terms}
-        added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)
-        info = {"screening": dict(self.info), "seed": self.info["seed"]}
-        return fit_formula(formula, data, type(self.model.family), weights=weights, screened=added, info=info)
+    @property
+    def aliases(self) -> dict[Hashable, list[Hashable]]:
+        """For each candidate that has exact duplicates, their names."""
+        return self.spec.candidates.aliases
+
+    @property
+    def penalty_factor(self) -> pd.Series:
+        """The multiplier of λ for each candidate, the adaptive lasso's weights included."""
+        factor, terms = self.selection.trace.shrinkage.factor, self.spec.candidates.terms
+        return pd.Series(factor, terms, name="penalty_factor", copy=True)
+
+    @cached_property
+    def coefs(self) -> pd.DataFrame:
+        """The coefficients on the user's scale: a row for each λ, and a column for each fixed term and candidate."""
+        return _coefficient_rows(self, range(len(self)))
+
+    @cached_property
+    def kept_coefs(self) -> Floats:
+        beta = working_coefficients(self.selection.trace)
+        beta = np.pad(beta, [(0, 0), (0, self.kept.starts[-1] - beta.shape[1])])
+        return self.kept.to_user(np.arange(beta.shape[1]), beta)[0] + 0.0  # Adding zero turns −0 into 0.
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, position: int) -> PenalisedFit:
+        if not -len(self) <= operator.index(position) < len(self):
+            raise IndexError(f"The path has {len(self)} fits, and so no position {position}.")
+        return _penalised_fit(self, position % len(self))
+
+    def fit_with(self, terms: Ints, **options: Any) -> Fit:
+        """The fit of the formula plus the candidates with these numbers, which count as screened."""
+        return _fit_with(self, terms, options)
+
+    def refit(self, **options: Any) -> Fit:
+        """The maximum-likelihood fit of the formula plus the selected candidates, which get no p-values.
+
+        `options` are `reml` as for `lmer`, and `nagq` as for `glmer`.
+        """
+        return self.fit_with(self.support, **options)
 
     def predict(self, data: pd.DataFrame, **options: Any) -> pd.Series:
         """The predictions of the model that the criterion scored: the refit, or for "cv" the penalised fit."""
-        return (self[self.best] if self.info["criterion"] == "cv" else self.refit()).predict(data, **options)
+        fit = self[self.best] if self.info["criterion"] == "cv" else self.fit_with(self.support)
+        return fit.predict(data, **options)
 
     def summary(self) -> Summary:
         """What was screened and what was chosen."""
@@ -181,6 +189,61 @@ class LassoPath(_Fits):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+# %% ../../nbs/4_interface/results/20_path.ipynb #fbde6bb0
+def _places(path: LassoPath, terms: Ints) -> Ints:
+    """Where some candidates are among the kept ones, in the user's order."""
+    places = np.flatnonzero(np.isin(path.kept_terms, terms))
+    return places[np.argsort(path.kept_terms[places])]
+
+
+def _parameters(path: LassoPath, position: int) -> Parameters:
+    """One point in the user's units, with the constant of equation 1 put back."""
+    point, model = path.points[position], path.selection.trace.problem.model
+    parameters = user_parameters(model, point.x, point.basis, point.u, point.psi)
+    constant = -path.kept_coefs[position] @ path.kept.table.moments[0] * path.kept.centred
+    return parameters._replace(beta=parameters.beta + constant * constant_coefficients(path.design, model))
+
+
+def _coefficient_rows(path: LassoPath, positions: range) -> pd.DataFrame:
+    k, rows = len(path.design.names), list(positions)
+    values = np.zeros((len(rows), k + len(path.names)))
+    values[:, :k] = [_parameters(path, row).beta for row in rows]
+    values[:, k + path.spec.candidates.span(path.kept_terms)] = path.kept_coefs[rows]
+    return pd.DataFrame(values, rows, pd.Index(list(path.design.names)).append(path.names), copy=False)
+
+
+def _penalised_fit(path: LassoPath, position: int) -> PenalisedFit:
+    point = path.points[position]
+    places = _places(path, point.support)
+    return PenalisedFit(
+        design=path.design,
+        family=path.spec.family,
+        parameters=_parameters(path, position),
+        loglik=-point.deviance / 2,
+        converged=point.failure is None,
+        lam=point.lam,
+        all_coef=_coefficient_rows(path, range(position, position + 1)).iloc[0].rename("estimate"),
+        candidates=path.kept.keep(places),
+        candidate_coef=path.kept_coefs[position, path.kept.span(places)],
+    )
+
+
+def _fit_with(path: LassoPath, terms: Ints, options: dict[str, Any]) -> Fit:
+    if unknown := sorted(set(options) - {"reml", "nagq"}):
+        raise ValueError(f"refit() has no option {unknown[0]!r}. It takes reml and nagq.")
+    if options.get("reml") and not path.spec.family.gaussian:
+        raise ValueError(
+            f"reml is for the gaussian family, and this one is {path.spec.family.name}: leave it out."
+        )
+    if np.isin(terms, path.kept_terms).all():
+        formula, data, weights = path.kept.extend(_places(path, terms))
+    else:
+        formula, data, weights = path.spec.candidates.extend(np.sort(terms))
+    own = {frozenset(term) for term in parse(path.design.formula).side.terms}
+    added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)
+    info = {"screening": dict(path.info), "seed": path.info["seed"]}
+    return fit_formula(formula, data, path.spec.family, weights=weights, screened=added, info=info, **options)
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #4a6298b9
 def _summarise(path: LassoPath) -> Summary:
