@@ -33,16 +33,35 @@ def keep_printed_answer(cell) -> None:
                 output.update(output_type="stream", name="stdout", text=text)
 
 
+def describe_images(markdown: str) -> str:
+    """Quarto turns the description of an image into a caption, and leaves its alt text empty."""
+    return re.sub(
+        r"!\[([^]]+)\]\(([^)]+)\)(?!\{)",
+        lambda image: f"{image[0]}{{fig-alt={json.dumps(' '.join(image[1].split()), ensure_ascii=False)}}}",
+        markdown,
+    )
+
+
 def prepare_notebook(path: Path) -> None:
     notebook = read_nb(path)
     for cell in notebook.cells:
         if cell.cell_type == "code":
             show_exported_source(cell)
             keep_printed_answer(cell)
+        else:
+            cell.source = describe_images(cell.source)
     write_nb(notebook, path)
     notebook = read_nb(path)
     FilterDefaults()(notebook)
     write_nb(notebook, path)
+
+
+def prepare_markdown(path: Path) -> None:
+    """Make the opening heading the page's title, as Quarto does for a notebook."""
+    heading, _, body = path.read_text(encoding="utf-8").partition("\n")
+    body = describe_images(body)
+    if heading.startswith("# "):
+        path.write_text(f"---\ntitle: {json.dumps(heading[2:])}\n---\n{body}", encoding="utf-8")
 
 
 def bundle_katex(folder: Path) -> None:
@@ -71,7 +90,8 @@ def add_search_leads(index: Path) -> None:
         (name, "API reference", f"guide/reference.html#{anchor}")
         for anchor, name in re.findall(r'<h3[^>]* data-anchor-id="([^"]+)"[^>]*>(\w+)', reference)
     ]
-    leads += [(name, "For R users", "guide/r_users.html") for name in R_PACKAGES]
+    r_page = (BOOK / "guide" / "r_users.md").read_text(encoding="utf-8")
+    leads += [(name, "For R users", "guide/r_users.html") for name in R_PACKAGES if name in r_page]
     for name, title, href in leads:
         entry = {"title": f"{name}: {title}", "section": name, "text": name, "crumbs": ["Guide", title]}
         entries.append({"objectID": f"{href} {name}", "href": href, **entry})
@@ -86,11 +106,13 @@ def build(only: list[Path]) -> None:
     shutil.copytree(BOOK, STAGE, ignore=shutil.ignore_patterns(".*"))
     for path in STAGE.rglob("*.ipynb"):
         prepare_notebook(path)
+    for path in STAGE.rglob("*.md"):
+        prepare_markdown(path)
     bundle_katex(STAGE / "katex")
 
     pages = [page.resolve().relative_to(BOOK) for page in only]
-    for target in [[page] for page in pages] or [[]]:
-        subprocess.run(["quarto", "render", *target], cwd=STAGE, check=True)
+    for page in pages or ["."]:
+        subprocess.run(["quarto", "render", page], cwd=STAGE, check=True)
     shutil.rmtree(SITE, ignore_errors=True)
     shutil.move(STAGE / SITE.name, SITE)
     for page in SITE.rglob("*.html"):

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from playwright.sync_api import Page, Route, sync_playwright
 
@@ -19,8 +20,11 @@ SEARCHES = {
 FAULTS = {
     "an equation that is not typeset": "span.math:not(:has(.katex))",
     "an image without alt text": "main img:not([alt]), main img[alt='']",
-    "a link to a notebook, not to its page": "main a[href$='.ipynb']:not([href^='http'])",
 }
+
+
+def file_at(url: str) -> Path:
+    return SITE / urlsplit(url).path.lstrip("/")
 
 
 def connect(page: Page) -> list[str]:
@@ -29,7 +33,7 @@ def connect(page: Page) -> list[str]:
 
     def answer(route: Route) -> None:
         url = route.request.url
-        file = SITE / url.removeprefix(ADDRESS).partition("?")[0]
+        file = file_at(url)
         if url.startswith(ADDRESS) and file.is_file():
             route.fulfill(path=file)
         else:
@@ -45,6 +49,9 @@ def page_faults(page: Page) -> Iterator[str]:
     for fault, selector in FAULTS.items():
         if count := page.locator(selector).count():
             yield f"{fault} ({count})"
+    for link in page.eval_on_selector_all("main a[href]", "links => links.map(link => link.href)"):
+        if link.startswith(ADDRESS) and not file_at(link).exists():
+            yield f"a broken link to {link.removeprefix(ADDRESS)}"
     # KaTeX shows a command that it does not know in this colour.
     for unknown in page.locator(".katex-error, .katex-html [style*='rgb(204, 0, 0)']").all_text_contents():
         yield f"KaTeX cannot read {unknown}"

@@ -32,7 +32,8 @@ def store_outputs(path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(BOOK.glob("[0-9]*/*.ipynb")))
+    book = [path for path in sorted(BOOK.rglob("*.ipynb")) if ".ipynb_checkpoints" not in path.parts]
+    parser.add_argument("notebooks", nargs="*", type=Path, default=book)
     for path in parser.parse_args().notebooks:
         print(path, flush=True)
         store_outputs(path)
