@@ -170,6 +170,14 @@ def promising(near: Neighbourhood, pool: Ints, factor: Floats, p: int, limit: fl
     return supports
 
 
+def _small_sample_excess(old: Refit, new: Refit) -> float:
+    """The part of an addition's gain that it owes to the rows which the model has used up."""
+    if len(new.terms) <= len(old.terms):
+        return 0.0
+    before, after = old.descent.point, new.descent.point
+    return max(before.deviance - after.deviance, 0) * (len(after.x) + 1) / new.objective.model.n
+
+
 def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbourhood:
     """The neighbourhood of a support that no promising move improves. `factor` is the penalty's, per candidate."""
     candidates, usual = judge.problem.candidates, factor[(factor > 0) & (factor < np.inf)]
@@ -184,7 +192,7 @@ def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbou
                 continue
             tried.add(support)
             refit = judge.fit(terms, near.refit)
-            if (new := judge.criteria(refit)[0]) < value - 1e-3:
+            if (new := judge.criteria(refit)[0]) + _small_sample_excess(near.refit, refit) < value - 1e-3:
                 near, value = Neighbourhood(candidates, refit), new
                 queue = promising(near, pool, factor, judge.p, limit)
     return near
