@@ -1,0 +1,1 @@
+"""Each equation of the course as a few lines of plain NumPy: slow, dense, and independent of the engine."""
