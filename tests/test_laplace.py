@@ -16,7 +16,11 @@ from lmmkit.model.scaling import build_model
 from lmmkit.solver.curvature import coupled_information
 from lmmkit.solver.fitting import first_point
 
-KINDS = [kind for links in FAMILIES.values() for kind in links.values()]
+KINDS = [
+    kind
+    for name in ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
+    for kind in FAMILIES[name].values()
+]
 STRUCTURES = [
     "1",
     "(1 | g)",
@@ -34,7 +38,7 @@ def simulate(kind, seed, n=240):
     data = data.assign(top=data.g // 4, t=rng.normal(size=n), v=rng.normal(size=n))
     b = (rng.normal(size=(20, 2)) * rng.choice([0, 0.5], size=2))[data.g]
     family = kind(np.ones(n), np.ones(n))
-    return data.assign(y=family.draw(rng, family.mean(b[:, 0] + (0.3 + b[:, 1]) * data.t.to_numpy()), 0.5))
+    return data.assign(y=family.draw(rng, b[:, 0] + (0.3 + b[:, 1]) * data.t.to_numpy(), np.array([0.5])))
 
 
 @problems

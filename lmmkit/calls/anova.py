@@ -34,7 +34,7 @@ def _contains(big: Grouping, small: Grouping) -> bool:
 def nested(small: Fit, big: Fit) -> bool:
     """Whether the family, the fixed effects and the random effects of `small` are all within those of `big`."""
     a, b = small.design, big.design
-    gains_psi = (small.family.name, big.family.name) == ("poisson", "negative_binomial")
+    gains_psi = small.family.name in big.family.special_cases
     offset = np.allclose(a.offset, b.offset) or _spans(b.X, (a.offset - b.offset)[:, None])
     random = all(any(_contains(h, g) for h in b.groupings) for g in a.groupings)
     return (small.family is big.family or gains_psi) and _spans(b.X, a.X) and offset and random

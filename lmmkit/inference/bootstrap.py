@@ -36,11 +36,7 @@ def spreads(design: Design, family: Family, parameters: Parameters) -> dict[str,
             for a, b in combinations(range(end - size, end), 2):
                 correlation = np.clip(S[a, b] / sd[a] / sd[b], -1, 1) if sd[a] and sd[b] else np.nan
                 named[f"cor({g.names[a]}, {g.names[b]} | {g.name})"] = correlation
-    if family.name == "negative_binomial":
-        named["size(Residual)"] = 1 / parameters.psi
-    elif family.gaussian or family.has_psi:
-        named["sigma(Residual)"] = np.sqrt(family.dispersion(parameters.psi))
-    return named
+    return named | {f"{name}(Residual)": value for name, value in family.named(parameters.psi).items()}
 
 # %% ../../nbs/3_engine/inference/05_bootstrap.ipynb #4dc91fe1
 def wald_spreads(design: Design, optimum: Optimum, level: float) -> pd.DataFrame:
@@ -76,10 +72,10 @@ def wald_spreads(design: Design, optimum: Optimum, level: float) -> pd.DataFrame
 def draw_response(design: Design, optimum: Optimum, rng: np.random.Generator) -> Floats:
     """A new response for the design's rows, with new random effects."""
     family, point = optimum.objective.model.family, optimum.point
-    u = rng.normal(scale=np.sqrt(point.psi) if family.gaussian else 1.0, size=len(point.mode.u))
+    u = rng.normal(scale=np.sqrt(point.dispersion) if family.gaussian else 1.0, size=len(point.mode.u))
     drawn = user_parameters(optimum.objective.model, point.x, point.basis, u, point.psi)
     study = Estimates(design, type(family), drawn, loglik=np.nan, converged=True)
-    return study.response.draw(rng, family.mean(study.linear_predictor), point.psi)
+    return study.response.draw(rng, study.linear_predictor, point.psi)
 
 # %% ../../nbs/3_engine/inference/05_bootstrap.ipynb #cace5589
 def _unweighted(design: Design, family: Family) -> Design:

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from ..common.basics import Floats, Ints
+from .family import Family
 
 # %% ../../nbs/3_engine/model/01_data.ipynb #810a0f84
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +56,11 @@ class ModelData:
     offset: Floats
     X: Floats
     groupings: tuple[RandomTerm, ...]
+    n_categories: int = 0  # of an ordinal response, which a subset of the rows may not all show
+
+    def distribution(self, family: type[Family]) -> Family:
+        """A family that holds this response."""
+        return family(self.y, self.weights, self.n_categories)
 
     def take(self, rows: Ints) -> Self:
         """Some of the rows. X keeps all its columns, and so may lose rank."""

@@ -189,6 +189,14 @@ def _solve(
 
 # %% ../../nbs/3_engine/model/05_factor.ipynb #29a9ebdb
 @kernel
+def _has_bad_pivot(L: Floats, diagonal: Ints) -> bool:
+    bad = False
+    for place in diagonal:
+        bad |= not L[place] > 0
+    return bad
+
+
+@kernel
 def _sum_of_logs(L: Floats, diagonal: Ints) -> float:
     total = 0.0
     for place in diagonal:
@@ -270,7 +278,12 @@ class CholeskyFactor:
         p, self.pattern, self.A, self.L = pattern, pattern, A, np.zeros(pattern.size)
         _eliminate(p.slots, p.diagonal, p.indptr, p.indices, p.tail, A, w, self.L)
         if pattern.tail and not _eliminate_tail(pattern.dense(self.L)):
-            self.L[:] = np.nan  # Only overflow makes H indefinite; the line search then steps back.
+            self.L[:] = np.nan  # H is indefinite, as `failed` reports.
+
+    @property
+    def failed(self) -> bool:
+        """Whether H is not positive definite."""
+        return _has_bad_pivot(self.L, self.pattern.diagonal)
 
     def logdet(self) -> float:
         """log det H."""

@@ -6,14 +6,15 @@
 __all__ = ['FLOOR', 'Mode', 'find_mode', 'over_levels', 'Point', 'Laplace']
 
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #07e24dcf
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 from .factor import CholeskyFactor, Pattern
 from .families import Family
+from .family import NO_PSI
 from .scaling import Model
 
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #e21de305
@@ -48,11 +49,16 @@ def _working_score(s: Floats, w: Floats, eta: Floats, o: Floats, out: Floats) ->
 
 
 def find_mode(
-    family: Family, psi: float, pattern: Pattern, A: Floats, o: Floats, eta: Floats, s: Floats, w: Floats
+    family: Family, psi: Floats, pattern: Pattern, A: Floats, o: Floats, eta: Floats, s: Floats, w: Floats
 ) -> Mode | None:
     """Newton's method for ũ, from a predictor `eta` at which the score and curvature are `s` and `w`."""
     u, misfit, factor, working = None, np.inf, CholeskyFactor(pattern, A, w), np.empty(len(o))
     for count in range(100):
+        if (
+            factor.failed
+        ):  # A negative w can leave H indefinite away from the mode. Without it, the step is downhill.
+            w = np.maximum(w, 0)
+            factor = CholeskyFactor(pattern, A, w)
         _working_score(s, w, eta, o, working)
         new_u, new_eta = factor.solve(working, o)
         for _ in range(60):
@@ -71,7 +77,7 @@ def find_mode(
             factor = CholeskyFactor(pattern, A, w)
         # Newton's error is about the square of its last move. A search that was slow to settle is held to more.
         if family.gaussian or not pattern.q or moved < (1e-6 if count < 3 else 1e-9):
-            return Mode(u, eta, misfit, s, w, dw, factor)
+            return None if factor.failed else Mode(u, eta, misfit, s, w, dw, factor)
     return None
 
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #4d0f6d75
@@ -145,14 +151,14 @@ class Point(NamedTuple):
     deviance: float
     gradient: Floats
     r: Floats  # ∂f/∂o, so that the gradient for any column is its product with r
-    psi: float  # for the Gaussian family, the profiled σ²
+    psi: Floats  # for the Gaussian family, [σ²] at its profiled value
     dispersion: float
     mode: Mode
     Z: Floats  # in this point's basis
     spread: Floats  # AH⁻¹, as the factor gives it
     G: Floats  # with t and v as its last columns, as `_by_level` gives it
     slope: Floats  # Γ, with one entry for each coordinate of θ
-    psi_information: float
+    psi_information: Floats
 
     @property
     def scaled_gradient(self) -> Floats:
@@ -170,7 +176,7 @@ class Laplace:
     @property
     def d(self) -> int:
         """The position in x at which β starts."""
-        return self.model.covariance.d + self.model.family.has_psi
+        return self.model.covariance.d + self.model.family.n_psi
 
     @property
     def degrees(self) -> int:
@@ -185,36 +191,34 @@ class Laplace:
             basis, x = covariance.shear(basis, x[: covariance.d]), x.copy()
             x[covariance.K : covariance.d] = 0
             Z = basis.T @ Z
-        psi, A = x[d - 1] if family.has_psi else 1.0, np.empty(Z.shape)
+        psi, A = x[covariance.d : d], np.empty(Z.shape)
         _scale(Z, x, A)
         eta = near.mode.eta if near else family.start()
-        s, w = (
-            (near.mode.s, near.mode.w) if near and not family.has_psi else family.derivatives(eta, psi)[1:3]
-        )
+        s, w = (near.mode.s, near.mode.w) if near and not family.n_psi else family.derivatives(eta, psi)[1:3]
         mode = find_mode(family, psi, pattern, A, self.X.dot(x[d:]) + model.offset, eta, s, w)
         if mode is None:
             return None
         s, w, factor = mode.s, mode.w, mode.factor
         spread, leverage = factor.spread()
-        deviance = factor.logdet() - 2 * (family.constant(psi) if family.has_psi else model.constant)
+        deviance = factor.logdet() - 2 * (family.constant(psi) if family.n_psi else model.constant)
         if family.gaussian:
-            psi = mode.misfit / self.degrees
-            deviance += self.degrees * (1 + np.log(psi))
-            r = s * (-2 / psi)
+            psi = np.array([mode.misfit / self.degrees])
+            deviance += self.degrees * (1 + np.log(psi[0]))
+            r = s * (-2 / psi[0])
         else:
             deviance += mode.misfit
             r = mode.dw * leverage  # so far only c
             Av = factor.solve(r)[1]
             _residual(s, w, Av, r)
         G, slope, gradient = np.zeros((pattern.q, len(Z) + 2)), np.zeros(covariance.d), np.empty(len(x))
-        _by_level(pattern.columns, Z, x, spread, w, s, r, 1 / psi if family.gaussian else 1.0, G)
+        _by_level(pattern.columns, Z, x, spread, w, s, r, 1 / psi[0] if family.gaussian else 1.0, G)
         over_levels(model.layout, covariance.rows, covariance.columns, x, G, slope, gradient)
-        gradient[d:], psi_information = r.dot(self.X), 0.0
-        if family.has_psi:
+        gradient[d:], psi_information = r.dot(self.X), NO_PSI
+        if family.n_psi:
             loglik_dot, s_dot, w_dot, rough = family.psi_derivatives(mode.eta, psi)
-            gradient[d - 1] = -2 * loglik_dot.sum() + w_dot @ leverage + s_dot @ Av
+            gradient[covariance.d : d] = -2 * loglik_dot.sum(axis=1) + w_dot @ leverage + s_dot @ Av
             # The random effects absorb part of the information.
-            psi_information = 2 * float(rough @ (1 - w * leverage) ** 2)
+            psi_information = 2 * rough @ (1 - w * leverage) ** 2
         if not abs(deviance) < np.inf:
             return None
         return Point(
@@ -232,6 +236,10 @@ class Laplace:
             slope,
             psi_information,
         )
+
+    def with_columns(self, X: Floats) -> Self:
+        """The same kind of objective, for other fixed-effects columns."""
+        return replace(self, X=X)
 
     def moved(self, point: Point, beta: Floats) -> Point:
         """The same point in this objective's coordinates, given a β that leaves Xβ as it was."""

@@ -14,6 +14,7 @@ import numpy as np
 from ..common.basics import Floats
 from .data import ModelData
 from .families import Family
+from .family import NO_PSI
 from .laplace import Laplace
 from .scaling import Model, build_model
 
@@ -24,35 +25,35 @@ class Parameters(NamedTuple):
     beta: Floats
     covariances: tuple[Floats, ...]
     modes: tuple[Floats, ...]
-    psi: float
+    psi: Floats
     singular: bool
 
 
-def user_parameters(model: Model, x: Floats, basis: Floats, u: Floats, psi: float) -> Parameters:
+def user_parameters(model: Model, x: Floats, basis: Floats, u: Floats, psi: Floats) -> Parameters:
     """Undo a model's change of coordinates. Any entries of x beyond the model's own columns are ignored."""
     covariance = model.covariance
     values = x[: covariance.K]
     root = basis * np.sqrt(values)
-    scale = psi if model.family.gaussian else 1.0
+    scale = psi[0] if model.family.gaussian else 1.0
     covariances, modes = [], []
     for e in model.effects:
         user_root = e.back @ root[e.span, e.span]
         covariances.append(scale * user_root @ user_root.T)
         modes.append(u[e.places].reshape(e.levels, e.back.shape[1]) @ user_root.T)
-    start = covariance.d + model.family.has_psi
+    start = covariance.d + model.family.n_psi
     beta = model.back @ (model.origin + x[start : start + len(model.origin)])
     lost_columns = any(e.back.shape[1] < len(e.back) for e in model.effects)
     singular = lost_columns or bool((values * model.mean_weight < 1e-8).any())
-    return Parameters(beta, tuple(covariances), tuple(modes), float(psi), singular)
+    return Parameters(beta, tuple(covariances), tuple(modes), psi.copy(), singular)
 
 # %% ../../nbs/3_engine/model/11_parameters.ipynb #588debf4
-def average_mean(family: Family, eta: Floats, variance: Floats) -> Floats:
+def average_mean(family: Family, eta: Floats, variance: Floats, psi: Floats = NO_PSI) -> Floats:
     """The family's mean, averaged over a normal linear predictor, by the trapezoid rule."""
     sd, total = np.sqrt(np.maximum(variance, 0)), np.zeros(len(eta))
     widest = float(np.max(sd, initial=1.0, where=sd < np.inf))
     nodes, spacing = np.linspace(-8, 8 + min(widest, 22), int(50 * min(widest, 50)), retstep=True)
     for z in nodes:
-        total += np.exp(-z * z / 2) * family.mean(eta + sd * z)
+        total += np.exp(-z * z / 2) * family.mean(eta + sd * z, psi)
     return total * spacing / np.sqrt(2 * np.pi)
 
 # %% ../../nbs/3_engine/model/11_parameters.ipynb #b17b7a58
@@ -68,16 +69,18 @@ class Marginal:
     def deviance(self, fixed: Floats, parameters: Parameters) -> float:
         """`fixed` is the rows' Xβ, and `parameters` gives the rest."""
         family, Z = self.model.family, np.empty(self.model.Z.shape)
-        scale = parameters.psi if family.gaussian else 1.0
+        scale = parameters.psi[0] if family.gaussian else 1.0
         for g, e, S in zip(self.design.groupings, self.model.effects, parameters.covariances, strict=True):
             sd = np.sqrt(S.diagonal()) + (S.diagonal() == 0)
             values, vectors = np.linalg.eigh(S / np.outer(sd, sd))
             Z[e.span] = (g.Z @ (sd[:, None] * vectors * np.sqrt(np.maximum(values, 0) / scale))).T
         model = replace(self.model, Z=Z, offset=self.design.offset + fixed)
-        x = np.append(np.ones(len(Z)), [parameters.psi] * family.has_psi)
+        x = np.append(np.ones(len(Z)), parameters.psi[: family.n_psi])
         with np.errstate(all="ignore"):
             point = Laplace(model, model.X).evaluate(x, np.eye(len(Z)))
         if point is None:
             return np.inf
-        ratio = point.psi / parameters.psi  # A Gaussian point has profiled σ² out, so put the given one back.
+        ratio = point.dispersion / family.dispersion(
+            parameters.psi
+        )  # A Gaussian point has profiled σ² out, so put the given one back.
         return point.deviance + model.n * (ratio - 1 - np.log(ratio))

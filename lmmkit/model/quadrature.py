@@ -66,12 +66,19 @@ class Quadrature(Laplace):
             A @ (pull * mode.u[g] - 2 * (scores * u[:, g]).sum(axis=0)) + 2 * mode.w @ leverage + mode.s @ Av
         )
         gradient = np.concatenate([[along_A / (2 * x[0])], np.zeros(self.d - 1), r @ self.X])
-        if family.has_psi:
+        if family.n_psi:
             _, s_dot, w_dot, _ = family.psi_derivatives(mode.eta, point.psi)
             dots = np.array(
-                [total(family.psi_derivatives(mode.eta + A * shift[g], point.psi)[0]) for shift in shifts]
+                [
+                    [total(row) for row in family.psi_derivatives(mode.eta + A * shift[g], point.psi)[0]]
+                    for shift in shifts
+                ]
             )
-            gradient[1] = -2 * (p * dots)[p > 0].sum() + w_dot @ leverage + s_dot @ Av
+            gradient[1 : self.d] = (
+                -2 * np.where(p[:, None] > 0, p[:, None] * dots, 0).sum(axis=(0, 2))
+                + w_dot @ leverage
+                + s_dot @ Av
+            )
         if not np.isfinite(deviance + gradient.sum()):
             return None
         return point._replace(deviance=deviance, gradient=gradient, r=r, slope=gradient[:1])

@@ -16,6 +16,7 @@ from .covariance import Covariance
 from .data import ModelData
 from .factor import Pattern, elimination_order
 from .families import Family
+from .family import NO_PSI
 
 # %% ../../nbs/3_engine/model/07_scaling.ipynb #8233f735
 def whiten(M: Floats) -> tuple[Floats, Floats]:
@@ -139,8 +140,8 @@ def build_model(design: ModelData, family: type[Family], keep_rows: bool = False
     X, back = whiten(design.X)
     Z, covariance, effects, q, tail = _lay_out(design)
     n, K = Z.shape
-    response = family(y, weights)
-    constant = 0.0 if family.has_psi else response.constant(1.0)
+    response = design.distribution(family)
+    constant = 0.0 if response.n_psi else response.constant(NO_PSI)
     origin, mean_weight = np.zeros(X.shape[1]), float(weights.mean())
     if family.gaussian:
         # Fit what least squares leaves over: a large mean would otherwise cost digits at every step.

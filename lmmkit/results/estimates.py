@@ -49,7 +49,7 @@ class Estimates:
     @property
     def response(self) -> Family:
         """The family, holding the response and weights of the rows that were used."""
-        return self.family(self.design.y, self.design.weights)
+        return self.design.distribution(self.family)
 
     @property
     def dispersion(self) -> float:
@@ -64,11 +64,11 @@ class Estimates:
     @property
     def size(self) -> float:
         """The negative binomial's size k, with which the variance is μ + μ²/k."""
-        if self.family.name != "negative_binomial":
+        if "size" not in (named := self.response.named(self.parameters.psi)):
             raise AttributeError(
                 f"Only a negative_binomial fit has a size, and this one is {self.family.name}."
             )
-        return 1 / self.parameters.psi
+        return named["size"]
 
     @property
     def singular(self) -> bool:
@@ -96,7 +96,10 @@ class Estimates:
     def fitted(self) -> pd.Series:
         """The fitted means on the rows that were used."""
         return pd.Series(
-            self.response.mean(self.linear_predictor), self.design.index, name="fitted", copy=True
+            self.response.mean(self.linear_predictor, self.parameters.psi),
+            self.design.index,
+            name="fitted",
+            copy=True,
         )
 
     @property
@@ -138,5 +141,9 @@ class Estimates:
             elif averaged:
                 variance += np.einsum("ik,ik->i", rows.Z[f] @ S, rows.Z[f])
         if scale == "response":
-            eta = average_mean(self.response, eta, variance) if averaged else self.response.mean(eta)
+            eta = (
+                average_mean(self.response, eta, variance, self.parameters.psi)
+                if averaged
+                else self.response.mean(eta, self.parameters.psi)
+            )
         return pd.Series(eta, data.index, name=self.design.response)

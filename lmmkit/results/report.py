@@ -23,10 +23,7 @@ if TYPE_CHECKING:
 # %% ../../nbs/4_interface/results/11_report.ipynb #7a6a5e6d
 def pearson_residuals(fit: Estimates) -> Floats:
     """Each residual in units of the standard deviation that the model gives its row."""
-    family = fit.response
-    mu = family.mean(fit.linear_predictor)
-    variance = family.variance(mu, fit.parameters.psi) / family.weights
-    return (family.y - mu) / np.sqrt(np.maximum(variance, 1e-300))
+    return fit.response.pearson(fit.linear_predictor, fit.parameters.psi)
 
 # %% ../../nbs/4_interface/results/11_report.ipynb #15cc56dd
 def variance_table(fit: Estimates) -> pd.DataFrame:
@@ -54,7 +51,7 @@ def _facts(fit: Estimates, info: dict[str, Any]) -> list[str]:
     lines = [f"Formula: {design.formula}", f"Family: {fit.family.name}, {fit.family.link} link"]
     if fit.family.name == "negative_binomial":
         lines[-1] += f", size {format_number(fit.size)}"
-    elif fit.family.has_psi:
+    elif fit.family.name == "gamma":
         lines[-1] += f", dispersion {format_number(fit.dispersion)}"
     if design.success is not None:
         lines.append(f"Response: {design.response} = {design.success} counts as 1")

@@ -9,7 +9,8 @@ __all__ = ['variance_information', 'coupled_information', 'uncoupled', 'informat
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
-from ..model.factor import add_transposed_times
+from ..model.factor import CholeskyFactor, add_transposed_times
+from ..model.family import Information
 from ..model.laplace import FLOOR, Laplace, Mode, Point
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #0c44679e
@@ -52,8 +53,8 @@ def variance_information(objective: Laplace, point: Point, rho: Floats | None = 
     profile, d = model.family.gaussian / rows, objective.d
     F, rho = np.zeros((d, d)), np.zeros(d) if rho is None else rho
     _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, rho, F)
-    if model.family.has_psi:
-        F[-1, -1] = point.psi_information
+    if model.family.n_psi:
+        F[covariance.d :, covariance.d :] = np.diag(point.psi_information)
     return F if point.dispersion == 1 else F * point.dispersion
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #94a645e9
@@ -107,6 +108,13 @@ def _gram(Y: Floats, X: Floats, mode: Mode, k: int) -> Floats:
     return gram - half[:, k:].T @ half
 
 
+def _unshared(joint: Information, columns: Floats) -> Floats:
+    """The information for ψ that no change in η could mimic, kept positive where the family's is rough."""
+    sd = np.sqrt(np.abs(joint.own.diagonal())) + 1e-150
+    values, vectors = np.linalg.eigh((joint.own - joint.cross @ columns) / np.outer(sd, sd))
+    return (vectors * np.maximum(values, 1e-3)) @ vectors.T * np.outer(sd, sd)
+
+
 def coupled_information(objective: Laplace, point: Point, known: Floats | None = None) -> Floats:
     """An approximation to the derivatives of φ times the gradient, with the entries that join β to θ.
 
@@ -116,13 +124,21 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
     Y, rho, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
     where = model.pattern.columns, model.covariance.rows, model.covariance.columns
     _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, mode.w, mode.dw, Y)
+    psi, joint = slice(model.covariance.d, d), model.family.information(mode.eta, point.psi)
+    if joint is not None:
+        # A move in ψ changes the scores as these columns would, so the random effects absorb the same part of it.
+        Y[:, psi] = (joint.cross / np.maximum(joint.w, 1e-200)).T
+        mode = mode._replace(w=joint.w, factor=CholeskyFactor(model.pattern, mode.factor.A, joint.w))
     J = rows = _gram(Y, objective.X, mode, k)
     # The Gaussian family's w is already φ times the true curvature.
     rows *= 2 if model.family.gaussian else 2 * point.dispersion
     if known is not None:
         J = np.empty((m, m))
         J[:k, :k], J[k:], J[:k, k:] = known, rows, rows[:, :k].T
-    J[:d, :d] = variance_information(objective, point, rho)
+    F = variance_information(objective, point, rho)
+    if joint is not None:
+        F[psi, psi] = J[psi, psi] + (2 * _unshared(joint, Y[:, psi]) if known is None else 0)
+    J[:d, :d] = F
     if model.family.gaussian:
         J[max(d, k) :, :d] += point.gradient[max(d, k) :, None] * (point.dispersion / model.n * rho)
     return J
@@ -137,7 +153,7 @@ def uncoupled(J: Floats, d: int) -> Floats:
 
 def information(objective: Laplace, point: Point) -> Floats:
     """B, a positive semi-definite approximation to φ times the Hessian of the deviance."""
-    return uncoupled(coupled_information(objective, point), objective.d)
+    return uncoupled(coupled_information(objective, point), objective.model.covariance.d)
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #8f94582c
 def hessian(objective: Laplace, point: Point) -> Floats:

@@ -31,7 +31,7 @@ def first_point(objective: Laplace) -> Point:
         variance, beta = 0.5, (family.start() - model.offset) @ model.X / model.n
     theta = (covariance.rows == covariance.columns) * variance / max(covariance.K, 1)
     added = np.zeros(objective.X.shape[1] - len(beta))
-    psi = np.ones(objective.d - covariance.d)
+    psi = family.psi_start()
     with np.errstate(all="ignore"):
         point = objective.evaluate(np.concatenate([theta, psi, beta, added]), np.eye(covariance.K))
     if point is None:
@@ -48,7 +48,7 @@ def maximise_likelihood(objective: Laplace, start: Point | None = None, toleranc
 # %% ../../nbs/3_engine/solver/06_fitting.ipynb #14938957
 def uncertain_rows(objective: Laplace, point: Point) -> np.ndarray:
     """Which rows are not predicted with certainty."""
-    return point.mode.w > objective.model.family.negligible
+    return np.abs(point.mode.w) > objective.model.family.negligible
 
 
 def unseen_directions(X: Floats, rows: np.ndarray) -> Floats:

@@ -101,7 +101,8 @@ class Curvature:
             self.B = self.whole = observed_information(objective, point)
         else:
             self.whole = coupled_information(objective, point, known)
-            self.B = uncoupled(self.whole, objective.d)
+            self.B = uncoupled(self.whole, objective.model.covariance.d)
+        self.F = variance_information(objective, point)
         self.start = self.whole if kind == "coupled" else self.B
         self.J, self.past = self.start.copy(), np.empty((8, 2, len(point.x)))
         self.point, self.kind, self.age, self.remembered = point, kind, 0, 0
@@ -140,7 +141,7 @@ class Curvature:
 
     def outdated(self, objective: Laplace, point: Point) -> bool:
         """Whether the information for a variance has doubled or halved since B was computed."""
-        return _twofold(variance_information(objective, point), self.B)
+        return _twofold(variance_information(objective, point), self.F)
 
     def trusts(self, step: Floats, promise: float, tolerance: float) -> bool:
         """Whether J's promise for a step is a gain, and within a factor of 100 of the step's size by B."""
