@@ -15,7 +15,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from .columns import StandardisedColumns
-from .scores import Projection
+from .scores import DRAWS, Projection
 from .selection import Judge, Refit, criteria
 
 # %% ../../nbs/3_engine/lasso/11_search.ipynb #d9468c2e
@@ -53,7 +53,8 @@ class Neighbourhood:
     @cached_property
     def survey(self) -> Floats:
         """Every working column's products with s, with the draws and with each u: a row for each of those."""
-        return self.candidates.correlate(np.vstack([self.projection.s, self.draws, self.removals[0]]).T).T
+        vectors = np.vstack([self.projection.s, self.projection.draws.scores, self.removals[0]])
+        return self.candidates.correlate(vectors.T).T
 
     def estimated(self) -> Products:
         """The products of all candidates, with xᵀPx estimated from the draws."""

@@ -66,7 +66,7 @@ def fit_support(problem: Problem, terms: Ints, start: Refit, guarded: bool = Tru
     X, beta = old.X.compress(kept, axis=1), point.x[old.d :]
     if len(new):
         X = np.concatenate([X, candidates.columns(candidates.span(new)).T], axis=1)
-    objective = Laplace(problem.model, np.ascontiguousarray(X))
+    objective = old.with_columns(np.ascontiguousarray(X))
     first = objective.moved(point, np.concatenate([beta[kept], np.zeros(X.shape[1] - kept.sum())]))
     if beta[~kept].any():  # Xβ has changed.
         with np.errstate(all="ignore"):
