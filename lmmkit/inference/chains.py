@@ -68,26 +68,24 @@ class WorkingModel:
         typical = np.quantile(self.information[self.problem.candidates.span(self.competing)], 0.75)
         return SMALLEST_Z**2 / max(float(typical), 1e-8 * float(self.information.max()), 1e-100)
 
-    def gram(self, terms: Ints) -> Floats:
-        """XᵀPX for these terms' columns."""
+    def products(self, terms: Ints) -> tuple[Floats, Floats]:
+        """XᵀPX and Xᵀs for these terms' columns."""
         candidates = self.problem.candidates
         columns = candidates.columns(candidates.span(terms))
-        return self.P.times(columns) @ columns.T
+        return self.P.times(columns) @ columns.T, columns @ self.P.s
 
     @cached_property
     def sum_of_squares(self) -> float:
         """zᵀPz: what the refit's candidates explain, and the n that a Gaussian refit leaves."""
-        terms = self.refit.terms[len(self.free) :]
-        score = self.score[self.problem.candidates.span(terms)]
-        return self.problem.model.n + float(score @ np.linalg.lstsq(self.gram(terms), score)[0])
+        gram, score = self.products(self.refit.terms[len(self.free) :])
+        return self.problem.model.n + float(score @ np.linalg.lstsq(gram, score)[0])
 
     def regression(self, pool: Ints) -> Regression:
         """The sampler's problem among the candidates of a pool."""
-        candidates, model = self.problem.candidates, self.problem.model
-        score = self.score[candidates.span(pool)]
+        (gram, score), model = self.products(pool), self.problem.model
         return Regression(
-            gram=np.block([[self.gram(pool), score[:, None]], [score, self.sum_of_squares]]),
-            starts=np.append(0, np.diff(candidates.starts)[pool].cumsum()),
+            gram=np.block([[gram, score[:, None]], [score, self.sum_of_squares]]),
+            starts=np.append(0, np.diff(self.problem.candidates.starts)[pool].cumsum()),
             degrees=max(model.n - self.kept, 1) if model.family.gaussian else 0,
             p=len(self.competing),
             tau0=self.tau0,
@@ -141,7 +139,7 @@ def choose_pool(working: WorkingModel, terms: Ints, tau: float) -> Ints:
 def _is_near(working: WorkingModel, terms: Ints) -> bool:
     """Whether a refit on these terms would leave the variances within about half a standard error."""
     problem, both = working.problem, np.union1d(terms, working.refit.terms[len(working.free) :])
-    gram, score = working.gram(both), working.score[problem.candidates.span(both)]
+    gram, score = working.products(both)
     owner, step = both.repeat(np.diff(problem.candidates.starts)[both]), np.zeros(len(score))
     for sign, support in (1, terms), (-1, working.refit.terms):
         own = np.isin(owner, support)
