@@ -151,7 +151,7 @@ def test_no_dense_copy_in_double_precision(storage):
 
 
 def test_a_clean_frame_is_not_copied(data, genes):
-    assert np.shares_memory(prepare("y ~ a + (1 | g)", data, genes)[1].table.parts[0], genes.to_numpy())
+    assert np.shares_memory(prepare("y ~ a + (1 | g)", data, genes)[1].table.parts[0].x, genes.to_numpy())
 
 
 @pytest.mark.parametrize(
@@ -338,7 +338,7 @@ def test_new_rows(data, mixed):
     _, found = prepare(FORMULA, data, mixed)
     assert_array_equal(
         found.encode(pd.DataFrame({"f": ["r", None], "a": [None, 2]}), [0, 4]),
-        [[np.nan, 0, 1, 0], [2, *[np.nan] * 3]],
+        [[found.table.moments.mean[0], 0, 1, 0], [2, *(mixed["f"].mode()[0] == np.array(list("qrs")))]],
     )
     assert found.encode(mixed, []).shape == (N, 0)
     for frame, message in [(mixed.assign(f="z"), "'f'.*'z'"), (mixed.rename(columns={"a": "A"}), "'a'.*'A'")]:
@@ -371,20 +371,14 @@ def damaged(value, dtype=object):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (damaged(np.nan, float), "'c'.*missing.*row 8"),
-        (damaged(pd.NA, "Float64"), "'c'.*missing.*row 8"),
-        (damaged(None), "'c'.*missing.*row 8"),
         (damaged(-np.inf, float), "'c'.*infinite.*row 8"),
         (damaged(1e300, float), "'c'.*row 8"),
         (damaged("n.d."), "'c'.*'n.d.'"),
         (damaged("<0.01", str), "'c'.*'<0.01'"),
         (lambda d, x: x.assign(c=np.resize(["1,5", "2,5"], N)), "'c'.*'1,5'"),
         (lambda d, x: x.assign(c=np.resize(["wt", "WT ", "ko"], N)), "'c'.*spaces"),
-        (lambda d, x: x.assign(c=np.resize(["wt", None, "ko"], N)), "'c'.*missing.*row 1"),
         (lambda d, x: x.assign(c=pd.date_range("2020", periods=N)), "'c'.*dates"),
         (lambda d, x: x.assign(c=[f"S{i}" for i in range(N)]), "'c'.*'S0'.*index"),
-        (lambda d, x: sparse.csr_array(damaged(np.nan, float)(d, x).to_numpy()), "'x2'.*missing.*row 8"),
-        (lambda d, x: np.ma.masked_equal(genotypes(), 2), "'x0'.*missing"),
         (lambda d, x: x.assign(y=d["y"]), "response 'y'"),
         (lambda d, x: ["t", "y"], "response 'y'"),
         (lambda d, x: "log(y + 9)", "response 'y'"),

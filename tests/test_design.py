@@ -325,12 +325,12 @@ def test_a_right_hand_side_alone():
         ({}, "", None),
         ({"index": True, "lineterminator": "\r\n", "quoting": 1}, "", None),
         ({"na_rep": "#N/A"}, "\ufeff", None),
-        ({"sep": ";", "decimal": ","}, "", "sep=';'"),
-        ({"sep": "\t"}, "", "one column"),
+        ({"sep": ";", "decimal": ","}, "", "y;x.*sep="),
+        ({"sep": "\t"}, "", "no column.*sep="),
         ({"decimal": ","}, "", "'y'.*decimal="),
         ({"na_rep": "n.d."}, "", "'y'.*'n.d.'"),
         ({"na_rep": " "}, "", "'y'.*' '"),
-        ({}, "Trial 7" + "," * 10 + "\n", "title row"),
+        ({}, "Trial 7" + "," * 10 + "\n", "Trial 7.*skiprows="),
     ],
 )
 def test_resaved_tables_give_the_same_design_or_name_the_cause(options, title, message):

@@ -9,7 +9,7 @@ __all__ = ['Grouping', 'independent_columns', 'NewRows', 'Design', 'build_design
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -308,7 +308,11 @@ def _check(design: Design, family: str) -> None:
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #f4c6e066
 def build_design(
-    formula: str, data: pd.DataFrame, family: str = "gaussian", weights: str | ArrayLike | None = None
+    formula: str,
+    data: pd.DataFrame,
+    family: str = "gaussian",
+    weights: str | ArrayLike | None = None,
+    cov: Any = None,
 ) -> Design:
     """Turn a formula and a table into arrays.
 

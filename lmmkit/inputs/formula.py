@@ -321,9 +321,14 @@ class Formula:
         return columns_of(chain(*self.side.terms, *(term for bar in self.side.bars for term in bar.terms)))
 
     @cached_property
+    def group_variables(self) -> tuple[str, ...]:
+        """The columns in grouping factors."""
+        return columns_of(chain(*(bar.group for bar in self.side.bars)))
+
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """Every column that the formula reads."""
-        others = columns_of(chain(self.side.offsets, *(bar.group for bar in self.side.bars)))
+        others = columns_of(self.side.offsets) + self.group_variables
         return tuple(dict.fromkeys(self.response_variables + self.predictor_variables + others))
 
 
