@@ -85,8 +85,8 @@ def _held_out_deviance(
     design, model = spec.design.take(held), trace.problem.model
     columns = train.candidates.columns(trace.last.working.columns, of=spec.candidates.take(held))
     screened, marginal = working_coefficients(trace) @ columns, Marginal(design, spec.family)
-    for k, stop in enumerate(trace.points):
-        fitted = user_parameters(model, stop.x, stop.basis, stop.u, stop.psi)
+    for k, point in enumerate(trace.points):
+        fitted = user_parameters(model, point.x, point.basis, point.u, point.psi)
         widened = tuple(S + extra for S, extra in zip(fitted.covariances, allowances, strict=True))
         fixed = design.X @ fitted.beta + screened[k]
         deviance[k] = marginal.deviance(fixed, fitted._replace(covariances=widened))

@@ -28,6 +28,7 @@ from ..model.scaling import Model
 from .estimates import Estimates
 from .failures import explain
 from .fit import Fit, fit_formula
+from .joined import Joined, label_joined
 from .plots import axes, literal
 from .summary import Summary
 from ..solver.fitting import Failure
@@ -89,6 +90,10 @@ class LassoPath:
     @property
     def design(self) -> Design:
         return self.spec.design
+
+    @cached_property
+    def joined(self) -> Joined:
+        return label_joined(self.spec, self.selection)
 
     @property
     def points(self) -> list[PathPoint]:
@@ -217,7 +222,7 @@ def _penalised_fit(path: LassoPath, position: int) -> PenalisedFit:
     point = path.points[position]
     places = _places(path, point.support)
     return PenalisedFit(
-        design=path.design,
+        design=path.joined.attach(path.design),
         family=path.spec.family,
         parameters=_parameters(path, position),
         loglik=-point.deviance / 2,
