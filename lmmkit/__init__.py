@@ -1,17 +1,20 @@
 """Mixed models for wide data."""
 
 from lmmkit import datasets
-from lmmkit.common import __version__ as __version__
-from lmmkit.common.basics import ConvergenceWarning
-from lmmkit.results.path import LassoPath
+from lmmkit.calls.anova import anova
+from lmmkit.calls.motif_activity import motif_activity
 from lmmkit.calls.screening import glmm_lasso
 from lmmkit.calls.slopes import select_random_slopes
-from lmmkit.inference.splitting import MultiSplit, multi_split
-from lmmkit.inference.stability import StabilitySelection, stability_selection
-from lmmkit.calls.anova import anova
-from lmmkit.results.fit import Fit, glmer, lmer
-from lmmkit.results.motif_fit import MotifFit, motif_activity
+from lmmkit.calls.splitting import multi_split
+from lmmkit.calls.stability import stability_selection
+from lmmkit.common import __version__ as __version__
+from lmmkit.common.basics import ConvergenceWarning
+from lmmkit.inputs.plink import Genotypes, read_plink
 from lmmkit.motif.structures import LowRank
+from lmmkit.results.fit import Fit, glmer, lmer
+from lmmkit.results.motif_fit import MotifFit
+from lmmkit.results.path import LassoPath
+from lmmkit.results.resampled import MultiSplit, StabilitySelection
 
 __all__ = [
     "LassoPath",
@@ -25,6 +28,8 @@ __all__ = [
     "anova",
     "glmer",
     "lmer",
+    "read_plink",
+    "Genotypes",
     "LowRank",
     "MotifFit",
     "motif_activity",
