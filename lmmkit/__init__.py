@@ -15,10 +15,12 @@ from lmmkit.results.fit import Fit, glmer, lmer
 from lmmkit.results.motif_fit import MotifFit
 from lmmkit.results.path import LassoPath
 from lmmkit.results.resampled import MultiSplit, StabilitySelection
+from lmmkit.results.signals import Signals
 
 __all__ = [
     "LassoPath",
     "glmm_lasso",
+    "Signals",
     "MultiSplit",
     "multi_split",
     "StabilitySelection",

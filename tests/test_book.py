@@ -20,17 +20,30 @@ NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_c
 #: The notebooks that need real data. The tests never download it.
 REAL_DATA = {
     "02_riboflavin": ["riboflavin.RData"],
+    "03_mice": ["mice.RData"],
     "04_yeast": ["yeast.RData"],
     "05_human_tissues": ["combine-expression.rda", "c3.tft.v7.1.symbols.gmt.RDS"],
 }
-#: Which parts of lmmkit each part may import, besides itself.
-MAY_IMPORT = {
+ENGINE = {
     "common": set(),
-    "linalg": set(),
-    "mixed": {"linalg", "common"},
-    "lasso": {"mixed", "linalg", "common"},
-    "motif": {"linalg", "common"},
+    "model": {"common"},
+    "solver": {"model", "common"},
+    "lasso": {"solver", "model", "common"},
+    "inference": {"lasso", "solver", "model", "common"},
+    "motif": {"common"},
 }
+#: Which parts of lmmkit each part may import, besides itself. Nothing that a user's call runs imports the textbook.
+MAY_IMPORT = ENGINE | {
+    "textbook": set(),
+    "inputs": {*ENGINE},
+    "results": {*ENGINE, "inputs"},
+    "calls": {*ENGINE, "inputs", "results"},
+    "datasets": {*ENGINE, "inputs"},
+    "sklearn": {*ENGINE, "inputs", "results", "calls"},
+    "__main__": {"results", "datasets"},
+}
+#: The folder of chapters that exports each part.
+FOLDERS = {part: f"3_engine/{part}" for part in ENGINE} | {"common": "5_common", "textbook": "1_course"}
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 
 
@@ -52,15 +65,19 @@ def modules(root):
     }
 
 
-def lmmkit_imports(source, package=""):
-    """The dotted names, below lmmkit, that some code imports."""
+def imports(source, package=""):
+    """The dotted names that some code imports."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             base = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
-            names = [".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.removeprefix("lmmkit.") for name in names if name.startswith("lmmkit."))
+            yield from (".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def parts_used(names):
+    """The parts of lmmkit that some dotted names are in. The public names are in none."""
+    return {name.split(".")[1] for name in names if name.startswith("lmmkit.")} & set(MAY_IMPORT)
 
 
 @each_notebook
@@ -86,8 +103,9 @@ def test_chapter_has_the_shape_of_a_chapter(path):
     assert notebook.cells[0].source.startswith("# ")
     assert not any(output.output_type == "error" for output in outputs)
     assert all("assert" in code for code in solutions(notebook))
-    if path.parent.name[0] in "12345":
+    if path.parent.name == "1_course":
         assert len(solutions(notebook)) >= 2
+    if {"1_course", "2_case_studies", "3_engine"} & set(path.parts):
         assert any("image/png" in output.get("data", {}) for output in outputs)
     for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+\.\w+)(?:#[^)]*)?\)", prose(notebook)):
         assert (path.parent / target).exists(), f"broken link to {target}"
@@ -103,15 +121,21 @@ def test_the_package_is_a_fresh_export(tmp_path):
 
 def test_imports_run_one_way():
     for path, source in modules(ROOT).items():
-        if (part := path.parts[1]) in MAY_IMPORT:
-            used = {name.split(".")[0] for name in lmmkit_imports(source, f"lmmkit.{part}")} - {"__version__"}
-            assert used <= MAY_IMPORT[part] | {part}, path
+        part, names = path.with_suffix("").parts[1], list(imports(source, ".".join(path.parent.parts)))
+        assert parts_used(names) <= MAY_IMPORT[part] | {part}, path
+        assert f"nbs/{FOLDERS.get(part, '4_interface')}/" in source, f"{path} comes from the wrong folder"
+        if part in ENGINE:
+            assert not {name.split(".")[0] for name in names} & {"pandas", "formulaic", "matplotlib"}, path
 
 
-def test_case_studies_use_only_the_public_interface():
-    for path in (ROOT / "nbs" / "2_case_studies").glob("*.ipynb"):
-        for cell in nbformat.read(path, 4).cells:
-            if cell.cell_type == "code":
-                assert not {name.split(".")[0] for name in lmmkit_imports(cell.source)} & set(MAY_IMPORT), (
-                    path
-                )
+@pytest.mark.parametrize(
+    "path", [p for p in NOTEBOOKS if p.parent.name[0] in "012"], ids=lambda path: path.stem
+)
+def test_lessons_and_case_studies_need_only_the_public_interface(path):
+    notebook = nbformat.read(path, 4)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"] + solutions(notebook)
+    names = [name for source in code for name in imports(source)]
+    assert parts_used(names) <= {"textbook", "datasets", "sklearn"}
+    if path.parent.name == "1_course":
+        packages = {name.split(".")[0] for name in names} - sys.stdlib_module_names
+        assert packages <= {"numpy", "scipy", "pandas", "matplotlib", "ipywidgets", "lmmkit"}
