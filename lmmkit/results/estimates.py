@@ -6,7 +6,7 @@
 __all__ = ['Estimates']
 
 # %% ../../nbs/4_interface/results/10_estimates.ipynb #44f286ef
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -17,6 +17,7 @@ from ..common.basics import Floats
 from ..inputs.design import Design
 from ..model.families import Family
 from ..model.parameters import Parameters, average_mean
+from .joined import Joined
 
 # %% ../../nbs/4_interface/results/10_estimates.ipynb #71e60184
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +29,7 @@ class Estimates:
     parameters: Parameters
     loglik: float
     converged: bool
+    joined: Joined | None = field(default=None, kw_only=True)
 
     @property
     def coef(self) -> pd.Series:

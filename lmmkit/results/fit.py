@@ -30,6 +30,7 @@ from ..model.reml import Restricted
 from ..model.scaling import build_model
 from .estimates import Estimates
 from .failures import explain
+from .joined import Joined
 from .plots import plot_intervals
 from .report import plot_modes, plot_pearson, summarise
 from .summary import Summary
@@ -72,6 +73,7 @@ class Request(NamedTuple):
     reml: bool
     nagq: int
     screening: Screening
+    joined: Joined | None = None
 
 
 def _snapshot(data: pd.DataFrame, formula: str, weights: object) -> pd.DataFrame:
@@ -247,6 +249,7 @@ def _objective(design: Design, request: Request) -> tuple[Laplace, str]:
 def fit_design(design: Design, request: Request) -> Fit:
     """Maximise the likelihood of a design, and warn if that fails."""
     family = request.family
+    design = request.joined.attach(design) if request.joined else design
     family(design.y, design.weights).check(design.response)
     objective, criterion = _objective(design, request)
     descent = maximise_likelihood(objective)
@@ -274,7 +277,17 @@ def fit_design(design: Design, request: Request) -> Fit:
         "screened": request.screening.labels(design),
         "seed": None,
     }
-    return Fit(design, family, optimum.parameters(), -deviance / 2, failure is None, optimum, request, info)
+    return Fit(
+        design,
+        family,
+        optimum.parameters(),
+        -deviance / 2,
+        failure is None,
+        optimum,
+        request,
+        info,
+        joined=request.joined,
+    )
 
 # %% ../../nbs/4_interface/results/15_fit.ipynb #fe9872af
 def fit_formula(
@@ -286,6 +299,9 @@ def fit_formula(
     reml: bool = False,
     nagq: int = 1,
     screened: tuple[str, ...] = (),
+    withheld: Any = (),
+    joined: Joined | None = None,
+    cov: Any = None,
     info: dict[str, Any] | None = None,
 ) -> Fit:
     """Fit a formula. `screened` labels the terms that a lasso chose, and `info` is added to the result's."""
@@ -297,7 +313,8 @@ def fit_formula(
         weights = weights.copy() if isinstance(weights, pd.Series) else np.array(weights)
     screening = Screening.of(formula, screened) if screened else Screening()
     fit = fit_design(
-        design, Request(_snapshot(data, formula, weights), family, weights, bool(reml), int(nagq), screening)
+        design,
+        Request(_snapshot(data, formula, weights), family, weights, bool(reml), int(nagq), screening, joined),
     )
     fit.info.update(info or {})
     return fit
