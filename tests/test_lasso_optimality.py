@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from dense import MEANS, DenseModel
+from oracle import DenseModel
 from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import lmmkit as lk
+from lmmkit.textbook.laplace import MEANS
 
 REFERENCE = Path(__file__).parent / "reference" / "lasso"
 CASES = json.loads((REFERENCE / "cases.json").read_text())

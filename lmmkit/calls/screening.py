@@ -53,6 +53,8 @@ def _info(spec: LabelledSpec, selection: Selection[LabelledSpec]) -> dict[str, A
         "rows_used": len(spec.design.y),
         "rows_dropped": spec.design.n_dropped,
         "n_candidates": len(terms),
+        "n_filled": spec.candidates.n_filled,
+        "left_out": spec.candidates.left_out,
         "max_selected": spec.limit,
         "criterion": options.criterion,
         "seed": options.seed,
@@ -67,13 +69,7 @@ def _info(spec: LabelledSpec, selection: Selection[LabelledSpec]) -> dict[str, A
     return info
 
 
-def screen(
-    spec: LabelledSpec,
-    seed: int | None = 0,
-    n_jobs: int | None = None,
-    folds: int = 5,
-    group: str | None = None,
-) -> LassoPath:
+def screen(spec: LabelledSpec, n_jobs: int | None = None) -> LassoPath:
     """Run a screening and label the result. It issues no warning: `failure` is the result's status."""
     selection = select(spec, n_jobs)
     working = selection.trace.last.working.terms

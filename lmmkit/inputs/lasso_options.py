@@ -17,6 +17,7 @@ from ..common.arguments import require_number
 from ..common.basics import Floats, Ints
 from .candidates import Candidates, prepare
 from .design import Design
+from .tables import as_pandas
 from ..lasso.penalties import SHAPES, Shrinkage
 from ..lasso.selection import CRITERIA
 from ..lasso.spec import LassoOptions, LassoSpec
@@ -50,7 +51,7 @@ def read_factors(penalty_factor: Any, candidates: Candidates) -> Floats:
     np.minimum.at(factor, candidates.original, factor.copy())
     return factor
 
-# %% ../../nbs/4_interface/inputs/20_lasso_options.ipynb #91961755
+# %% ../../nbs/4_interface/inputs/20_lasso_options.ipynb #9dc72205
 def read_units(design: Design, data: pd.DataFrame | None, group: str | None) -> tuple[Ints, str]:
     """Each row's unit for resampling, numbered from 0, and the units' name."""
     groupings = {grouping.name: grouping for grouping in design.groupings}
@@ -60,7 +61,7 @@ def read_units(design: Design, data: pd.DataFrame | None, group: str | None) -> 
         group = min(groupings, key=lambda name: groupings[name].n_levels)
     if isinstance(group, str) and group in groupings:
         return groupings[group].codes, group
-    if data is None or not isinstance(group, str) or group not in data.columns:
+    if data is None or not isinstance(group, str) or group not in (data := as_pandas(data)).columns:
         raise ValueError(
             f"group must be a column of data or one of the formula's grouping factors, {list(groupings)}, "
             f"not {group!r}."
@@ -81,6 +82,23 @@ def with_group(spec: LabelledSpec, data: pd.DataFrame | None, group: str | None)
         return spec
     units, name = read_units(spec.design, data, group)
     return replace(spec, units=units, unit_name=name)
+
+# %% ../../nbs/4_interface/inputs/20_lasso_options.ipynb #28b14616
+def _check_varies_within_groups(design: Design) -> None:
+    y = design.y
+    for grouping in design.groupings:
+        one_value = np.empty(grouping.n_levels)
+        one_value[grouping.codes] = y
+        if not (np.array_equal(one_value[grouping.codes], y) and (grouping.Z == 1).all(axis=0).any()):
+            continue
+        agreement = ((np.unique(y, return_counts=True)[1] / len(y)) ** 2).sum()  # of two rows drawn at random
+        if agreement ** (len(y) - len(np.unique(grouping.codes))) < 1e-3:
+            name = grouping.name
+            raise ValueError(
+                f"The response {design.response!r} is constant within each level of {name!r}, so that random "
+                f"intercept fits it exactly. Screen one row for each {name}, with the candidates averaged over its "
+                "rows and without that random term."
+            )
 
 # %% ../../nbs/4_interface/inputs/20_lasso_options.ipynb #aa1da335
 def _read_lambdas(lambdas: Any) -> Floats | None:
@@ -147,7 +165,8 @@ def read_lasso_spec(
     if not isinstance(seed, np.random.Generator | None):
         require_number("seed", seed, whole=True, at_least=0)
     design, found = prepare(formula, data, candidates, family, weights, standardize)
-    kind(design.y, design.weights).check(design.response)
+    design.distribution(kind).check(design.response)
+    _check_varies_within_groups(design)
     shrinkage = Shrinkage(
         penalty if penalty in SHAPES else "lasso", float(l1_ratio), read_factors(penalty_factor, found)
     )

@@ -16,9 +16,10 @@ from ..common.basics import Floats, Ints
 from .overdispersion import can_be_overdispersed, overdispersion_score, row_effect
 from .search import Neighbourhood, search
 from .selection import CRITERIA, Refit, choose, penalised_start
-from .spec import Spec, Trace, trace_path
+from .spec import Spec, Trace, trace_path, working_coefficients
 from .validation import cross_validate
 from ..model.data import RandomTerm
+from ..model.parameters import user_parameters
 from ..solver.fitting import Failure
 
 # %% ../../nbs/3_engine/lasso/15_procedure.ipynb #ac45e62b
@@ -65,6 +66,22 @@ class Selection(Generic[AnySpec]):
     def failure(self) -> Failure | None:
         """Why the fit at the chosen λ is no solution, if it is none."""
         return self.trace.points[self.best].failure
+
+    def predict_fixed(self, new: Spec) -> Floats:
+        """The linear predictor of other rows of the same table, without their offset and their groups' effects.
+
+        It is the refit's, or under "cv" the penalised fit's.
+        """
+        model, candidates = self.trace.problem.model, self.spec.candidates
+        if self.cv:
+            point, columns = self.trace.points[self.best], self.trace.last.working.columns
+            fitted = user_parameters(model, point.x, point.basis, point.u, point.psi)
+            beta = working_coefficients(self.trace)[self.best]
+        else:
+            at, columns = self.refit.descent.point, candidates.span(self.refit.terms)
+            fitted = user_parameters(model, at.x, at.basis, at.mode.u, at.psi)
+            beta = at.x[len(at.x) - len(columns) :]
+        return new.design.X @ fitted.beta + beta @ candidates.columns(columns, of=new.candidates)
 
 # %% ../../nbs/3_engine/lasso/15_procedure.ipynb #380c2217
 @dataclass(frozen=True, eq=False, kw_only=True)

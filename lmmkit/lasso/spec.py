@@ -20,7 +20,7 @@ from .columns import StandardisedColumns
 from .descent import PathState, Problem, null_state, pose
 from .path import PathPoint, default_depth, default_grid, solve_path, too_shallow
 from .penalties import Shrinkage, adapted
-from .selection import CRITERIA, PATIENCE, Criteria, Judge, Scorer
+from .selection import CRITERIA, PATIENCE, Criteria, Judge, Scorer, rescore_by_quadrature
 from ..model.data import ModelData
 from ..model.families import Family
 from ..model.laplace import Laplace
@@ -70,6 +70,11 @@ class LassoOptions:
     background: bool
     folds: int
     seed: int | np.random.Generator | None
+
+    @property
+    def searches(self) -> bool:
+        """Whether a search follows the path. Only the extended BIC can stand one."""
+        return self.search and self.criterion == "ebic"
 
 
 Data = TypeVar("Data", bound=ModelData, covariant=True)
@@ -158,9 +163,10 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
     problem = build_problem(spec, shrinkage)
     null = null_state(problem)
     judge = Judge.at(problem, null, int(np.isfinite(spec.factor).sum()))
+    patience = PATIENCE // 2 if options.searches else PATIENCE  # A search finds what a longer wait would.
     may_end = options.max_selected is None and options.lambdas is None and options.criterion != "cv"
     for depth in default_depth(problem) * 100.0 ** -np.arange(4):
-        scorer = Scorer(judge, options.criterion if options.criterion in CRITERIA else "ebic")
+        scorer = Scorer(judge, options.criterion if options.criterion in CRITERIA else "ebic", patience)
         lambdas = default_grid(null, depth) if options.lambdas is None else options.lambdas
         points, scores, last = [], [], null
         for last, point in _with_progress(solve_path(problem, null, lambdas, spec.limit), len(lambdas)):
@@ -176,6 +182,11 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         ran_out = len(points) == len(lambdas) and len(points[-1].support) <= spec.limit
         if not (ran_out and not scorer.settled and too_shallow(problem, last)):
             break
+    rescore_by_quadrature(scorer)
+    scores = [
+        scorer.known.get(point.support.tobytes(), unscored)
+        for point, unscored in zip(points, scores, strict=True)
+    ]
     return Trace(
         problem=problem,
         shrinkage=shrinkage,

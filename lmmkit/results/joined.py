@@ -28,7 +28,7 @@ class Joined:
 
     effects: dict[str, Grouping] = field(default_factory=dict)
     rows: Ints | None = None
-    candidates: Candidates | None = None
+    selected: Candidates | None = None
 
     def attach(self, design: Design) -> Design:
         """A design with these effects after its own. It keeps only rows that were screened."""
@@ -50,10 +50,14 @@ class Joined:
         self, fit: "Estimates", data: Any, candidates: Any
     ) -> tuple[pd.DataFrame, Floats | float, float]:
         """`data` with the candidates' columns, the background's part of its predictors, and the rows' variance."""
+        if self.selected is not None:
+            data = self.selected.new_table(data, candidates)
+        elif candidates is not None:
+            raise ValueError("candidates is for the results of glmm_lasso. Put this model's columns in data.")
         return data, 0.0, self._variance(fit, "overdispersion")
 
 
-def label_joined(spec: LabelledSpec, selection: Selection[LabelledSpec]) -> Joined:
+def label_joined(spec: LabelledSpec, selection: Selection[LabelledSpec], selected: Candidates) -> Joined:
     """The effects that joined a screening. Each level is named after its first row."""
     design, effects = spec.design, {}
     taken = {grouping.name for grouping in design.groupings}
@@ -62,6 +66,4 @@ def label_joined(spec: LabelledSpec, selection: Selection[LabelledSpec]) -> Join
         arrays = {part.name: getattr(term, part.name) for part in fields(term)}
         name = f"{kind} (added)" if kind in taken else kind
         effects[kind] = Grouping(**arrays, name=name, levels=levels, names=("Intercept",))
-    return Joined(
-        effects=effects, rows=design.rows, candidates=spec.candidates if "background" in effects else None
-    )
+    return Joined(effects=effects, rows=design.rows, selected=selected)

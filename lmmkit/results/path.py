@@ -28,8 +28,9 @@ from ..model.scaling import Model
 from .estimates import Estimates
 from .failures import explain
 from .fit import Fit, fit_formula
-from .joined import Joined, label_joined
+from .joined import label_joined
 from .plots import axes, literal
+from .signals import Signals, find_signals
 from .summary import Summary
 from ..solver.fitting import Failure
 
@@ -90,10 +91,6 @@ class LassoPath:
     @property
     def design(self) -> Design:
         return self.spec.design
-
-    @cached_property
-    def joined(self) -> Joined:
-        return label_joined(self.spec, self.selection)
 
     @property
     def points(self) -> list[PathPoint]:
@@ -177,6 +174,10 @@ class LassoPath:
         fit = self[self.best] if self.info["criterion"] == "cv" else self.fit_with(self.support)
         return fit.predict(data, **options)
 
+    def signals(self, level: float = 0.95, seed: int | None = 0) -> Signals:
+        """Sets of correlated candidates, each of which holds an effect with a probability of at least `level`."""
+        return find_signals(self, level, seed)
+
     def summary(self) -> Summary:
         """What was screened and what was chosen."""
         return _summarise(self)
@@ -221,15 +222,18 @@ def _coefficient_rows(path: LassoPath, positions: range) -> pd.DataFrame:
 def _penalised_fit(path: LassoPath, position: int) -> PenalisedFit:
     point = path.points[position]
     places = _places(path, point.support)
+    selected = path.kept.keep(places)
+    joined = label_joined(path.spec, path.selection, selected)
     return PenalisedFit(
-        design=path.joined.attach(path.design),
+        design=joined.attach(path.design),
+        joined=joined,
         family=path.spec.family,
         parameters=_parameters(path, position),
         loglik=-point.deviance / 2,
         converged=point.failure is None,
         lam=point.lam,
         all_coef=_coefficient_rows(path, range(position, position + 1)).iloc[0].rename("estimate"),
-        candidates=path.kept.keep(places),
+        candidates=selected,
         candidate_coef=path.kept_coefs[position, path.kept.span(places)],
     )
 
@@ -242,13 +246,17 @@ def _fit_with(path: LassoPath, terms: Ints, options: dict[str, Any]) -> Fit:
             f"reml is for the gaussian family, and this one is {path.spec.family.name}: leave it out."
         )
     if np.isin(terms, path.kept_terms).all():
-        formula, data, weights = path.kept.extend(_places(path, terms))
+        selected = path.kept.keep(_places(path, terms))
     else:
-        formula, data, weights = path.spec.candidates.extend(np.sort(terms))
+        selected = path.spec.candidates.keep(np.sort(terms))
+    formula, data, weights = selected.extend(np.arange(len(terms)))
+    joined = label_joined(path.spec, path.selection, selected)
     own = {frozenset(term) for term in parse(path.design.formula).side.terms}
     added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)
     info = {"screening": dict(path.info), "seed": path.info["seed"]}
-    return fit_formula(formula, data, path.spec.family, weights=weights, screened=added, info=info, **options)
+    return fit_formula(
+        formula, data, path.spec.family, weights=weights, screened=added, joined=joined, info=info, **options
+    )
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #4a6298b9
 def _summarise(path: LassoPath) -> Summary:
