@@ -59,8 +59,9 @@ def derivatives(ell: LogDensity, eta: Array, h: float = 0.02) -> tuple[Array, Ar
 def find_mode(ell: LogDensity, o: Array, A: Array) -> Array:
     """ũ, the minimum of S, by Newton's method."""
 
+    @np.errstate(all="ignore")  # An overflow only means that a step was too long.
     def S(u: Array) -> float:
-        return -2 * ell(o + A @ u).sum() + u @ u
+        return np.nan_to_num(-2 * ell(o + A @ u).sum() + u @ u, nan=np.inf)
 
     u = np.zeros(A.shape[1])
     for _ in range(200):
