@@ -84,7 +84,7 @@ class WorkingModel:
         """The sampler's problem among the candidates of a pool."""
         (gram, score), model = self.products(pool), self.problem.model
         return Regression(
-            gram=np.block([[gram, score[:, None]], [score, self.sum_of_squares]]),
+            gram=np.ascontiguousarray(np.block([[gram, score[:, None]], [score, self.sum_of_squares]])),
             starts=np.append(0, np.diff(self.problem.candidates.starts)[pool].cumsum()),
             degrees=max(model.n - self.kept, 1) if model.family.gaussian else 0,
             p=len(self.competing),

@@ -140,6 +140,14 @@ def _cumulative_odds(odds: Floats, slots: Ints, p: int) -> float:
         odds[t] = total
     return total + np.exp(empty - top)
 
+
+@kernel
+def _first_above(cumulative: Floats, mark: float) -> int:
+    t = 0
+    while cumulative[t] <= mark:
+        t += 1
+    return t
+
 # %% ../../nbs/3_engine/inference/10_sampler.ipynb #2e8bef6b
 @kernel
 def _draw_coefficients(queue: _Queue, k: int, sd: float, normal: Floats, beta: Floats) -> None:
@@ -187,19 +195,18 @@ def _sweep(
         if t != EMPTY:
             k = _append(gram, queue, k, starts[t], starts[t + 1], tau)
     for slot in range(len(slots)):
-        if (t := slots[slot]) != EMPTY:
-            for _ in range(starts[t], starts[t + 1]):
+        old, mark = slots[slot], uniform[slot]
+        if old != EMPTY:
+            for _ in range(starts[old], starts[old + 1]):
                 k = _drop_oldest(queue, k)
             slots[slot], known = EMPTY, False
         if not known:
             _log_bayes_factors(gram, starts, degrees, queue.V, k, tau, scratch)
             total, known = _cumulative_odds(scratch.odds, slots, p), True
-        if uniform[slot] * total < scratch.odds[-1]:
-            t = 0
-            while scratch.odds[t] <= uniform[slot] * total:
-                t += 1
-            slots[slot], known = t, False
-            k = _append(gram, queue, k, starts[t], starts[t + 1], tau)
+        if mark * total < scratch.odds[-1]:
+            new = _first_above(scratch.odds, mark * total)
+            slots[slot], known = new, False
+            k = _append(gram, queue, k, starts[new], starts[new + 1], tau)
     return k
 
 
