@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .calls.screening import glmm_lasso
 from .common.basics import ConvergenceWarning, Floats
-from .inputs.tables import as_labels, recode
+from .inputs.new_labels import recode
+from .inputs.tables import as_labels
 from .results.path import LassoPath
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #b4fdc750

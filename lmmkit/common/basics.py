@@ -9,6 +9,7 @@ __all__ = ['Floats', 'Ints', 'Function', 'kernel', 'ConvergenceWarning', 'warn']
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -41,14 +42,46 @@ event.register("numba:compile", _CompileNotice())
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _OptionalCache:
+    """numba's cache of one function, except that a failure counts as a miss."""
+
+    def __init__(self, cache: Any) -> None:
+        self.cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.cache, name)
+
+    def _attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return action(*arguments)
+        except Exception:  # A damaged pickle can raise nearly anything.
+            with suppress(OSError):
+                self.cache.flush()  # Its index must not point at what is damaged or was never written.
+            return None
+
+    def load_overload(self, *arguments: Any) -> Any:
+        return self._attempt(self.cache.load_overload, *arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        self._attempt(self.cache.save_overload, *arguments)
+
+
+def _switches() -> dict[str, bool]:
+    """Those of our switches for speed that this release of numba knows."""
+    known = getattr(getattr(numba.core, "cpu", None), "CPUTargetOptions", None)
+    return {name: value for name, value in [("forceinline", True), ("_nrt", False)] if hasattr(known, name)}
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop over plain arrays on its first call."""
-    options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
-    options |= {"forceinline": True, "_nrt": False}
+    options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True, **_switches()}
     try:
-        return cast(Function, numba.njit(function, cache=function.__module__ != "__main__", **options))
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
-        return cast(Function, numba.njit(function, **options))
+        compiled: Any = numba.njit(function, cache=function.__module__ != "__main__", **options)
+    except (RuntimeError, OSError):  # Neither the package's folder nor the user's cache can be written to.
+        compiled = numba.njit(function, **options)
+    if hasattr(compiled, "_cache"):
+        compiled._cache = _OptionalCache(compiled._cache)
+    return cast(Function, compiled)
 
 # %% ../../nbs/5_common/01_basics.ipynb #399640b2
 class ConvergenceWarning(UserWarning):

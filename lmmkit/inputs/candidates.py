@@ -29,7 +29,6 @@ from lmmkit.inputs.candidate_columns import (
 from lmmkit.inputs.candidate_spec import (
     CandidateSpec,
     as_texts,
-    called_like_an_id,
     check_shared,
     leave_to_formula,
     look_up,
@@ -37,9 +36,17 @@ from lmmkit.inputs.candidate_spec import (
     spread,
     with_text_labels,
 )
-from .design import Design, build_design, independent_columns
+from .design import Design, build_design
 from .formula import columns_of, parse, quote
-from .tables import as_numbers, as_pandas, match_rows, require_columns, without_padding
+from .rank import find_dependence
+from lmmkit.inputs.tables import (
+    as_numbers,
+    as_pandas,
+    called_like_an_id,
+    match_rows,
+    require_columns,
+    without_padding,
+)
 from .terms import Encoder
 from ..lasso.columns import RawColumns, StandardisedColumns
 
@@ -314,9 +321,7 @@ def _assemble(
 def _spans_constant(design: Design) -> bool:
     """Whether a column of ones would add nothing to the formula's columns."""
     k = len(design.names)
-    return k not in independent_columns(
-        np.column_stack([design.X, np.ones(len(design.y))]), [False] * (k + 1)
-    )
+    return find_dependence(np.column_stack([design.X, np.ones(len(design.y))]), [False] * (k + 1)) is not None
 
 # %% ../../nbs/4_interface/inputs/08_candidates.ipynb #280eda94
 def prepare(

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_DOSES', 'as_pandas', 'require_columns', 'check_reading', 'without_padding', 'holds_numbers', 'as_numbers',
-           'as_matrix', 'Labels', 'as_labels', 'level_texts', 'recode', 'as_factor', 'is_numbering',
-           'differ_by_empty_rows', 'locate', 'match_rows']
+           'as_matrix', 'Labels', 'plain_levels', 'level_texts', 'spelling', 'legible', 'as_labels', 'as_factor',
+           'is_numbering', 'called_like_an_id', 'ids_as_index', 'differ_by_empty_rows', 'locate', 'match_rows']
 
 # %% ../../nbs/4_interface/inputs/01_tables.ipynb #4872ade7
 import difflib
@@ -189,12 +189,12 @@ class Labels:
             return replace(self, codes=codes)
         return replace(self, codes=(np.cumsum(used) - 1)[codes], levels=self.levels[used])
 
-# %% ../../nbs/4_interface/inputs/01_tables.ipynb #404deb36
+# %% ../../nbs/4_interface/inputs/01_tables.ipynb #bebbafb0
 _MARKERS = {"n.d", "nd", "n.a", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "missing", "?", "-", "."}
 _OR_LABELS = " If they are labels, say so with astype('category')."
 
 
-def _plain(levels: pd.Index) -> pd.Index:
+def plain_levels(levels: pd.Index) -> pd.Index:
     """Levels in the dtype that they would have in a clean table."""
     if levels.dtype == object or not isinstance(levels.dtype, np.dtype):
         levels = pd.Index(levels.tolist(), tupleize_cols=False)
@@ -205,7 +205,12 @@ def _plain(levels: pd.Index) -> pd.Index:
     return levels
 
 
-def _spelling(label: Hashable) -> str:
+def level_texts(levels: Iterable[Hashable]) -> list[str]:
+    """Levels as text, in which 2 and 2.0 are the same."""
+    return [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in levels]
+
+
+def spelling(label: Hashable) -> str:
     """What is left of a label without its spaces, case, invisible characters and final full stop."""
     text = "".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
     if not text.isprintable():
@@ -213,18 +218,20 @@ def _spelling(label: Hashable) -> str:
     return text.removesuffix(".") or text
 
 
-def _shown(label: Hashable) -> str:
+def legible(label: Hashable) -> str:
     """A label for a message. An accent that is stored apart from its letter is spelt out, or nobody could see it."""
     return repr(label) if unicodedata.is_normalized("NFC", str(label)) else ascii(label)
 
-# %% ../../nbs/4_interface/inputs/01_tables.ipynb #38f6ea6c
+# %% ../../nbs/4_interface/inputs/01_tables.ipynb #3babfae4
 def as_labels(column: pd.Series, name: str) -> Labels:
     """A column of any dtype as codes and sorted levels. Labels that are nearly the same are an error."""
     values: Any = column.values if isinstance(column.dtype, np.dtype) else column.array
     if column.dtype.kind == "f":
         values = as_numbers(column, name)
     elif isinstance(column.dtype, pd.CategoricalDtype):
-        return Labels(values.codes.astype(np.intp), _plain(values.categories), bool(values.ordered), True)
+        return Labels(
+            values.codes.astype(np.intp), plain_levels(values.categories), bool(values.ordered), True
+        )
     try:
         codes, distinct = pd.factorize(values, sort=True)
     except TypeError:
@@ -232,15 +239,15 @@ def as_labels(column: pd.Series, name: str) -> Labels:
             f"{name!r} holds values that cannot be sorted as labels, such as {column.iloc[0]!r}: "
             "convert it with astype(str)."
         ) from None
-    levels = _plain(pd.Index(distinct, tupleize_cols=False))
+    levels = plain_levels(pd.Index(distinct, tupleize_cols=False))
     if levels.dtype.kind != "O":
         return Labels(codes, levels)
     seen: dict[str, Hashable] = {}
-    keys = [_spelling(level) for level in levels.tolist()]
+    keys = [spelling(level) for level in levels.tolist()]
     for key, level in zip(keys, levels.tolist(), strict=True):
         if key and seen.setdefault(key, level) != level:
             raise ValueError(
-                f"{name!r} has the labels {_shown(seen[key])} and {_shown(level)}, which differ only in "
+                f"{name!r} has the labels {legible(seen[key])} and {legible(level)}, which differ only in "
                 "spaces, case, type, a full stop or how a letter is encoded. Make them one (astype(str), "
                 "str.strip(), str.lower(), str.normalize('NFKC')), or keep them apart with astype('category')."
             )
@@ -250,69 +257,6 @@ def as_labels(column: pd.Series, name: str) -> Labels:
     if "" in keys:
         codes = np.where(np.array([*keys, ""])[codes] == "", -1, codes)
     return Labels(codes, levels)
-
-# %% ../../nbs/4_interface/inputs/01_tables.ipynb #e420e8c2
-def level_texts(levels: Iterable[Hashable]) -> list[str]:
-    """Levels as text, in which 2 and 2.0 are the same."""
-    return [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in levels]
-
-
-def _reading(label: Hashable) -> Hashable:
-    """What a label says, whatever its type: 7, 7.0 and "007" all read the same."""
-    text = _spelling(label.decode(errors="replace") if isinstance(label, bytes) else label)
-    try:
-        number = float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
-        return re.sub(r"t?00:00(:00(\.0+)?)?$", "", text)  # Midnight is the date alone.
-    return number if number.is_integer() else f"{number:.6g}"
-
-
-def _time_kind(levels: pd.Index) -> str | None:
-    """What sort of times some levels are, if they are times."""
-    if levels.dtype.kind == "M":
-        return "timestamps " + ("without a time zone" if levels.tz is None else f"in the zone {levels.tz}")
-    kinds = {"date": "dates", "datetime": "datetimes", "time": "times of day", "timedelta64": "durations"}
-    return "periods" if isinstance(levels, pd.PeriodIndex) else kinds.get(levels.inferred_type)
-
-
-def _check_unknown(unknown: pd.Index, levels: pd.Index, name: str) -> None:
-    """Refuse labels that are probably known ones in another form."""
-    ours, theirs = _time_kind(levels), _time_kind(unknown)
-    if ours != theirs and (theirs or re.search(r"\d", str(unknown[0]))):
-        raise ValueError(
-            f"{name!r} holds {theirs or 'labels'} such as {str(unknown[0])!r} where the model has "
-            f"{ours or 'labels'} such as {str(levels[0])!r}: convert it to the type that was fitted."
-        )
-    if levels.dtype.kind in "iuM" and levels.dtype == unknown.dtype:
-        return
-    known = {_reading(level): level for level in levels.tolist()}
-    for new in unknown.tolist():
-        if (old := known.get(_reading(new))) is not None:
-            if isinstance(new, str) and isinstance(old, str) and _long_ids_differ(new, old):
-                continue
-            raise ValueError(
-                f"{name!r} has the label {_shown(new)} where the model has {_shown(old)}: give it the "
-                "same spaces, case, zeros and type. read_csv keeps ids as they are with dtype=str."
-            )
-
-
-def _long_ids_differ(one: str, other: str) -> bool:
-    """Whether two texts read the same only because a float cannot hold all their digits."""
-    return one.isdigit() and other.isdigit() and one.lstrip("0") != other.lstrip("0")
-
-
-def recode(labels: Labels, levels: pd.Index, name: str) -> Ints:
-    """Each row's position among other levels, or -1 where its label is missing or not among them."""
-    if labels.levels is levels:
-        return labels.codes
-    found = levels.get_indexer(labels.levels)
-    if (found < 0).any():
-        in_use = np.bincount(labels.codes + 1, minlength=len(found) + 1)[1:] > 0
-        unknown = _plain(labels.levels[(found < 0) & in_use])
-        on_purpose = labels.declared and (found >= 0).any() and labels.levels.dtype == levels.dtype
-        if len(unknown) and not on_purpose:
-            _check_unknown(unknown, levels, name)
-    return np.append(found, -1)[labels.codes]
 
 # %% ../../nbs/4_interface/inputs/01_tables.ipynb #666c55c6
 _NUMERAL = re.compile(r"(?P<bound>[<>≤≥~])?\W*\d[\d.,;'’\s]*([eE][-+]?\d+)?[^\w+]*(?P<unit>[^\W\d]\D*)?")
@@ -342,6 +286,19 @@ def is_numbering(index: pd.Index) -> bool:
     if isinstance(index, pd.RangeIndex):
         return index.start == 0 and index.step == 1
     return index.dtype.kind in "iu" and np.array_equal(index.to_numpy(float, na_value=-1), range(len(index)))
+
+
+def called_like_an_id(name: Hashable) -> bool:
+    return bool(re.search(r"(?i:^unnamed|^index$|^iid$|(^|[\W_])(id|row)s?$)|[a-z]I[Dd]$", str(name)))
+
+
+def ids_as_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table of numbers whose first column holds ids, as it must in Polars, with those as its index."""
+    if not frame.size or not is_numbering(frame.index):
+        return frame
+    first = frame.iloc[:, 0]
+    is_id = first.is_unique and (called_like_an_id(first.name) or not holds_numbers(first))
+    return frame.iloc[:, 1:].set_axis(pd.Index(first)) if is_id else frame
 
 
 def differ_by_empty_rows(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -378,7 +335,7 @@ def _only_numbered(index: pd.Index, other: pd.Index) -> bool:
 
 def locate(ids: pd.Index, among: pd.Index) -> Ints:
     """The position of each id among distinct labels, or -1. The number 7 and the text "7" are the same id."""
-    ids, among = _plain(ids), _plain(among)
+    ids, among = plain_levels(ids), plain_levels(among)
     if (ids.dtype.kind in "iuf") != (among.dtype.kind in "iuf"):
         ids, among = pd.Index(level_texts(ids.tolist())), pd.Index(level_texts(among.tolist()))
     return among.get_indexer(ids)

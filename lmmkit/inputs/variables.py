@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['Factor', 'Reader', 'checked']
 
-# %% ../../nbs/4_interface/inputs/03_variables.ipynb #d4d1c084
+# %% ../../nbs/4_interface/inputs/03_variables.ipynb #243f2514
 import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..common.basics import Floats, Ints
-from .formula import label, syntax
+from ..common.basics import Ints
+from .formula import CONTRASTS, label, syntax
 from lmmkit.inputs.tables import (
     Labels,
     as_factor,
@@ -27,6 +27,7 @@ from lmmkit.inputs.tables import (
     level_texts,
     require_columns,
 )
+from .transforms import LEARNING, apply_with_memory
 
 # %% ../../nbs/4_interface/inputs/03_variables.ipynb #7a07ddec
 @dataclass(frozen=True, eq=False)
@@ -46,33 +47,6 @@ def _factor(labels: Labels) -> Factor:
 
 def _logical(truth: Any, missing: Any) -> Factor:
     return Factor(np.where(missing, -1, truth).astype(np.intp), _TRUTH, contrast="logical")
-
-# %% ../../nbs/4_interface/inputs/03_variables.ipynb #d754764d
-_SUMMARIES: dict[str, Callable[..., Any]] = {"mean": np.mean, "median": np.median, "min": np.min}
-_SUMMARIES |= {"max": np.max, "sd": partial(np.std, ddof=1)}
-_LEARNING = ("scale", "center", "poly", "bs", *_SUMMARIES)
-
-
-def _with_memory(name: str, state: dict[str, Any], x: Floats, *arguments: Any, **options: Any) -> Any:
-    """Apply a function that learns from the finite values of a column, or replay what it has learnt."""
-    present, learning = np.isfinite(x), not state
-    known = x[present] if present.any() else np.zeros(1)
-    if name in _SUMMARIES:
-        if arguments or options.keys() - {"na_rm"}:
-            raise TypeError(f"{name}() summarises one column; pmin() and pmax() compare row by row")
-        return state.setdefault(name, _SUMMARIES[name](known) if learning else None)
-    from formulaic.transforms import TRANSFORMS
-
-    state["learnt"] = True
-    if name == "bs":
-        options = {"extrapolation": "extend", **options}
-    result = TRANSFORMS[name](known, *arguments, _state=state, **options)
-    result = np.column_stack(list(result.values())) if name == "bs" else np.asarray(result)
-    if learning and name == "poly" and len(np.unique(known)) <= result.shape[1]:
-        raise TypeError("the degree must be less than the number of distinct values")
-    values = np.full((len(x), *result.shape[1:]), np.nan)
-    values[present] = result
-    return values
 
 # %% ../../nbs/4_interface/inputs/03_variables.ipynb #5765c044
 class Reader:
@@ -188,6 +162,13 @@ def _evaluate(node: ast.expr, reader: Reader, variable: str) -> Any:
             return reader.data[name]
         case ast.Constant(constant):
             return constant
+        case ast.List(items):
+            return list(map(value, items))
+        case ast.Call(ast.Name(name), arguments, keywords) if name in CONTRASTS:
+            reference = [*map(value, arguments), *(value(k.value) for k in keywords)]
+            if reference and (name != "Treatment" or len(reference) > 1):
+                raise TypeError("only Treatment takes an argument, which is its reference level")
+            return _Contrast(name.lower(), *reference)
         case ast.UnaryOp(ast.Not() as operator, operand):
             return _test(reader, operator, value(operand))
         case ast.UnaryOp(ast.USub() | ast.UAdd() as operator, operand):
@@ -205,22 +186,45 @@ def _evaluate(node: ast.expr, reader: Reader, variable: str) -> Any:
     raise TypeError("a formula has only names, constants, arithmetic, comparisons and calls")
 
 # %% ../../nbs/4_interface/inputs/03_variables.ipynb #66f63165
-def _declare(x: Factor, contrast: str = "", *, levels: Any = None, ordered: Any = None) -> Factor:
-    """R's factor() and C(): labels with a given order of levels, or given contrasts."""
-    if levels is not None:
-        texts = list(dict.fromkeys(level_texts(levels)))
-        found = pd.Index(texts).get_indexer(level_texts(x.levels))
-        x = replace(x, codes=np.append(found, -1)[x.codes], levels=pd.Index(texts))
-    if contrast not in ("", "treatment", "sum", "helmert", "poly"):
-        raise TypeError("the contrasts are contr.treatment, contr.sum, contr.helmert and contr.poly")
-    return replace(x, contrast=contrast or _DEFAULT[x.ordered if ordered is None else bool(ordered)])
+class _Contrast(NamedTuple):
+    kind: str
+    reference: Any = None
+
+
+def _with_levels(x: Factor, levels: Any) -> Factor:
+    texts = pd.Index(list(dict.fromkeys(level_texts(levels))))
+    return replace(x, codes=np.append(texts.get_indexer(level_texts(x.levels)), -1)[x.codes], levels=texts)
 
 
 def _relevel(state: dict[str, Any], x: Factor, ref: Any) -> Factor:
     first, texts = level_texts([ref]), level_texts(x.levels)
-    if not state.setdefault("found", first[0] in texts):
-        raise TypeError(f"{ref!r} is not one of the levels {texts[:8]}")
-    return _declare(x, levels=first + texts)
+    if not state:  # New rows need not have the reference level.
+        position = (
+            isinstance(ref, int | float) and not isinstance(ref, bool) and ref in range(1, len(texts) + 1)
+        )
+        if position and texts[int(ref) - 1] != first[0]:
+            raise TypeError(
+                f"ref = {ref} could be a label or, as in R, a position among the levels {texts[:8]}; "
+                f"write the label in quotes, as in ref = {texts[int(ref) - 1]!r}"
+            )
+        if first[0] not in texts:
+            raise TypeError(f"ref = {ref!r} is not one of the levels {texts[:8]}")
+        state["checked"] = True
+    return _with_levels(x, first + texts)
+
+
+def _declare(
+    state: dict[str, Any], x: Factor, contrast: Any = "", *, levels: Any = None, ordered: Any = None
+) -> Factor:
+    """R's factor() and C(): labels with a given order of levels, or given contrasts."""
+    kind, reference = contrast if isinstance(contrast, _Contrast) else (contrast, None)
+    if not isinstance(kind, str) or kind not in ("", *map(str.lower, CONTRASTS)):
+        raise TypeError("the contrasts are contr.treatment, contr.sum, contr.helmert and contr.poly")
+    x = x if levels is None else _with_levels(x, levels)
+    if reference is not None:  # In statsmodels too, a reference that is among the labels is a label.
+        x = _relevel(state, x, level_texts([reference])[0])
+    ordered = x.ordered if ordered is None else bool(ordered)
+    return replace(x, ordered=ordered, contrast=kind or _DEFAULT[ordered])
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -241,14 +245,15 @@ def _call(reader: Reader, name: str, state: dict[str, Any], values: Iterator[Any
         (value,) = chain(values, options.values())
         return value
     if name == "relevel":
-        return _relevel(state, reader.labels(next(values)), *values, **options)
+        return replace(_relevel(state, reader.labels(next(values)), *values, **options), contrast="treatment")
     if name in ("factor", "as.factor", "C", "ordered"):
         if name == "ordered":
             options["ordered"] = True
-        return _declare(reader.labels(next(values)), *values, **options)
+        options = {"contrast" if key in ("contr", "contrasts") else key: v for key, v in options.items()}
+        return _declare(state, reader.labels(next(values)), *values, **options)
     numbers = map(reader.numbers, values)
-    if name in _LEARNING:
-        return _with_memory(name, state, *numbers, **options)
+    if name in LEARNING:
+        return apply_with_memory(name, state, *numbers, **options)
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](*numbers, **{key: reader.numbers(value) for key, value in options.items()})
     function = vars(np).get(_R_NAMES.get(name, name.removeprefix("np.")))
