@@ -39,7 +39,8 @@ def _group_means(found: StandardisedColumns, average: sparse.csr_array) -> Stand
 
 def exposure_spec(spec: Spec, exposure: Floats, others: Floats) -> Spec:
     """The screening of an exposure, beside the `others` of the formula's columns."""
-    found, factors = spec.candidates, [term.codes for term in spec.design.groupings]
+    found = spec.candidates
+    factors = [np.unique(term.codes, return_inverse=True)[1] for term in spec.design.groupings]
     X = np.column_stack([np.ones(len(exposure)), others])
     while shared := [c for c in factors if c.max() + 1 < len(c) and _constant_within(exposure, c)]:
         codes = min(shared, key=np.max)

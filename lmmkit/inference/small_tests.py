@@ -80,9 +80,10 @@ class HalfFit:
         """For each random effect, a unit vector for each group: a constant, or a slope's variable."""
         directions, rows = [], np.arange(len(self.spec.design.y))
         for grouping in self.spec.design.groupings:
+            codes = np.unique(grouping.codes, return_inverse=True)[1]
             for z in np.linalg.qr(grouping.Z)[0].T:
-                length = np.sqrt(np.bincount(grouping.codes, z * z)) + 1e-150
-                directions.append(sparse.csr_array((z / length[grouping.codes], (grouping.codes, rows))))
+                length = np.sqrt(np.bincount(codes, z * z)) + 1e-150
+                directions.append(sparse.csr_array((z / length[codes], (codes, rows))))
         return [matrix for matrix in directions if matrix.shape[0] < len(rows)]
 
     @cached_property

@@ -132,9 +132,3 @@ def combine(splits: list[dict[int, float]], size: int) -> Floats:
         row[np.searchsorted(seen, list(split))] = list(split.values())
     combined[seen] = aggregate(P)
     return combined
-
-# %% ../../nbs/3_engine/inference/21_splitting.ipynb #5636282a
-def __getattr__(name: str) -> object:  # moved
-    if name not in ("multi_split", "MultiSplit"):
-        raise AttributeError(name)
-    return getattr(__import__("lmmkit.calls.splitting", fromlist=[name]), name)

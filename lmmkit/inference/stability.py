@@ -64,9 +64,3 @@ def screen_halves(spec: Spec, cuts: list[Cut], q: int, i: int, _: np.random.Gene
         else first_entrants(spec.take(rows), q)
         for rows in cuts[i]
     ]
-
-# %% ../../nbs/3_engine/inference/20_stability.ipynb #b797b8cf
-def __getattr__(name: str) -> object:  # moved
-    if name not in ("stability_selection", "StabilitySelection"):
-        raise AttributeError(name)
-    return getattr(__import__("lmmkit.calls.stability", fromlist=[name]), name)
