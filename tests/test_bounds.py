@@ -9,7 +9,7 @@ from scipy import sparse
 
 import lmmkit as lk
 from lmmkit.lasso.columns import RawColumns, StandardisedColumns
-from lmmkit.lasso.screening_rule import OVERHEAD, gradients, no_memory
+from lmmkit.lasso.screening_rule import OVERHEAD, gradients, nothing_known
 
 STORAGE = {
     "by rows": np.ascontiguousarray,
@@ -30,7 +30,7 @@ def test_no_candidate_above_the_limit_is_missed(storage, centred, blocks, seed):
     )
     assert wide.table.entries > OVERHEAD
     columns, scale = wide.columns(np.arange(p)), rng.uniform(0.5, 1, size=len(starts) - 1)
-    memory, r = no_memory(wide), rng.normal(size=n)
+    memory, r = nothing_known(wide), rng.normal(size=n)
     for _ in range(30):
         # A move along one candidate is the worst case: for that one the bound has nothing to spare.
         along = columns[rng.integers(rng.choice([300, p]))]
@@ -69,7 +69,7 @@ def directions_along_a_line(lengths):
     wide = StandardisedColumns(
         RawColumns((rng.normal(size=(120, 6000)),), np.arange(6000)), np.arange(6001), True, True
     )
-    memory, (start, move) = no_memory(wide), rng.normal(size=(2, 120))
+    memory, (start, move) = nothing_known(wide), rng.normal(size=(2, 120))
     for length in lengths:
         _, memory = gradients(wide, memory, start + length * move, np.ones(6000), 1.0)
     return memory.directions
