@@ -9,6 +9,7 @@ from lmmkit.calls.splitting import multi_split
 from lmmkit.calls.stability import stability_selection
 from lmmkit.common import __version__ as __version__
 from lmmkit.common.basics import ConvergenceWarning
+from lmmkit.inputs.kinship import kinship, pedigree_kinship
 from lmmkit.inputs.plink import Genotypes, read_plink
 from lmmkit.motif.structures import LowRank
 from lmmkit.results.fit import Fit, glmer, lmer
@@ -30,6 +31,8 @@ __all__ = [
     "anova",
     "glmer",
     "lmer",
+    "kinship",
+    "pedigree_kinship",
     "read_plink",
     "Genotypes",
     "LowRank",
