@@ -14,8 +14,10 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 import lmmkit as lk
-from lmmkit.inference.splitting import adjusted_p_values, aggregate, neighbours_of
-from lmmkit.inference.stability import first_entrants, halves, ordered_units
+from lmmkit.inference.halves import distinct_cuts
+from lmmkit.inference.small_tests import fit_half
+from lmmkit.inference.splitting import aggregate, neighbours_of
+from lmmkit.inference.stability import first_entrants
 from lmmkit.inputs.lasso_options import read_lasso_spec
 
 FORMULA = "y ~ 1 + (1 | g)"
@@ -37,6 +39,12 @@ def stability(data, X, formula=FORMULA, **options):
 
 def split(data, X, formula=FORMULA, **options):
     return lk.multi_split(formula, data, X, **{"n_splits": 6} | options)
+
+
+def p_values(spec, tests, tested):
+    """The small-sample p-values of some candidates, in the model with all of them."""
+    half = fit_half(spec, np.arange(len(spec.candidates.terms)))
+    return np.array([half.p_value(term, tests) or 1 if hasattr(half, "p_value") else 1 for term in tested])
 
 
 def scores(result):
@@ -90,8 +98,8 @@ def test_a_factor_is_one_candidate_whatever_its_baseline(method):
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_entrants_are_never_more_than_q_even_on_a_coarse_grid(seed, q):
     data, X = simulate(seed, groups=15)
-    entrants, failure = first_entrants(read_lasso_spec(FORMULA, data, X, lambdas=[1e4, 1.0]), q)
-    assert len(set(entrants)) == len(entrants) == q and failure is None
+    entrants = first_entrants(read_lasso_spec(FORMULA, data, X, lambdas=[1e4, 1.0]), q)
+    assert len(set(entrants.terms)) == len(entrants.terms) == q and entrants.cause is None
 
 
 def test_q_counts_only_the_candidates_that_compete():
@@ -112,9 +120,8 @@ def test_halves_share_no_level_and_nested_factors_lose_no_row():
     data = data.assign(item=np.tile(np.arange(16), 12), pair=np.arange(192) // 2)
     for formula, rows in [(FORMULA + " + (1 | pair)", 96), (FORMULA + " + (1 | item)", 48)]:
         spec = read_lasso_spec(formula, data, X)
-        units, name = ordered_units(spec, None)
-        first, second = halves(spec, units, True, np.random.default_rng(0))
-        assert name == "g" and len(first) == len(second) == rows
+        first, second = distinct_cuts(spec, 1, deal_factors=True, ordered=True)[0]
+        assert spec.unit_name == "g" and len(first) == len(second) == rows
         assert all(not set(g.codes[first]) & set(g.codes[second]) for g in spec.design.groupings)
     assert split(data, X, formula, group="item").info["resampled"] == "item"
 
@@ -171,25 +178,19 @@ def test_the_test_matches_the_exact_f_test_of_a_factor():
     designs = [np.c_[np.ones(32), X.iloc[:, :4]], np.c_[np.ones(32), X.iloc[:, :4], dummies]]
     null, full = (np.linalg.lstsq(design, data["y"])[1][0] for design in designs)
     exact = stats.f.sf((null - full) / 3 / (full / 24), 3, 24)
-    assert adjusted_p_values(read_lasso_spec("y ~ 1", data, X), 1, [4])[0][0] == pytest.approx(
-        exact, rel=0.02
-    )
+    assert p_values(read_lasso_spec("y ~ 1", data, X), 1, [4])[0] == pytest.approx(exact, rel=0.02)
 
 
 def test_collinear_candidates_are_untestable_and_spare_the_others():
     data, X = simulate(p=8)
-    alone = adjusted_p_values(read_lasso_spec(FORMULA, data, X), 1, [0])[0]
-    P, failure = adjusted_p_values(
-        read_lasso_spec(FORMULA, data, X.assign(sum=X["x1"] + X["x2"])), 1, [0, 1, 2, 8]
-    )
-    assert (
-        np.log(P[0]) == pytest.approx(np.log(alone[0]), rel=1e-4) and (P[1:] == 1).all() and failure is None
-    )
+    alone = p_values(read_lasso_spec(FORMULA, data, X), 1, [0])
+    P = p_values(read_lasso_spec(FORMULA, data, X.assign(sum=X["x1"] + X["x2"])), 1, [0, 1, 2, 8])
+    assert np.log(P[0]) == pytest.approx(np.log(alone[0]), rel=1e-4) and (P[1:] == 1).all()
 
 
 def test_group_level_noise_keeps_its_level_with_six_groups():
     specs = [read_lasso_spec(FORMULA, *simulate(seed, 6, 10, 6, ())) for seed in range(150)]
-    P = np.array([adjusted_p_values(spec, 1, [3, 4, 5])[0] for spec in specs])
+    P = np.array([p_values(spec, 1, [3, 4, 5]) for spec in specs])
     assert 0.01 < (P < 0.05).mean() < 0.07
 
 
@@ -198,19 +199,17 @@ def test_separation_neither_hides_an_effect_nor_promotes_noise():
         read_lasso_spec("y ~ 1", *simulate(s, 20, 4, 6, (12,), "binomial"), family="binomial")
         for s in range(40)
     ]
-    P = np.array([adjusted_p_values(spec, 6, range(6))[0] for spec in specs])
+    P = np.array([p_values(spec, 6, range(6)) for spec in specs])
     assert (P[:, 0] < 1e-6).mean() > 0.9 and (P[:, 1:].min(axis=1) < 0.05).mean() <= 0.05
 
 
 def test_overdispersed_counts_do_not_promote_noise():
-    smallest = []
-    for seed in range(30):
+    for seed in range(4):
         data, X = simulate(seed, p=6)
         data["y"] = np.random.default_rng(seed).negative_binomial(2, 0.05, len(data))
-        smallest.append(
-            adjusted_p_values(read_lasso_spec(FORMULA, data, X, family="poisson"), 6, range(6))[0].min()
-        )
-    assert np.mean(np.less(smallest, 0.05)) < 0.15
+        result = split(data, X, family="poisson")
+        assert result.info["overdispersion"] and "overdispersed" in str(result)
+        assert result.selected == [] and result.clusters.empty
 
 
 def test_a_stand_in_for_an_unscreened_effect_is_not_significant():
@@ -222,10 +221,44 @@ def test_a_stand_in_for_an_unscreened_effect_is_not_significant():
     assert split(data, X, **handicap).selected == ["x1"]
 
 
-def test_an_effect_that_is_constant_within_groups_is_found():
+@both
+def test_an_effect_that_is_constant_within_groups_is_found(method):
     data, X = simulate(groups=40, p=60)
     data["y"] += 2.5 * X["x40"]
-    assert set(split(data, X).selected) == {"x0", "x1", "x40"}
+    assert set(method(data, X).selected) == {"x0", "x1", "x40"}
+
+
+@both
+def test_four_groups_have_six_halves(method):
+    result = method(*simulate(groups=4, rows=30), **{"n_resamples" if method is stability else "n_splits": 100})
+    assert set(result.selected) == {"x0", "x1"} and "Each of 6 different" in str(result)
+
+
+def test_near_copies_are_significant_together_and_not_alone():
+    data, X = simulate(groups=40)
+    rng = np.random.default_rng(5)
+    X = X.assign(near=X["x0"] + 0.03 * rng.normal(size=160), far=X["x1"] + rng.normal(size=160), copy=X["x0"])
+    result = split(data, X, n_splits=10)
+    assert result.selected == ["x1"] and (result.clusters["p_value"] < 1e-3).all()
+    assert sorted(map(sorted, result.clusters["members"])) == [["copy", "near", "x0"], ["x1"]]
+    text = str(result)
+    assert text.index("no member has an effect") < text.index("given all the other candidates")
+
+
+def test_a_cluster_around_a_stand_in_is_not_significant():
+    data, X = simulate(groups=40)
+    X["proxy"] = X["x0"] + 0.3 * np.random.default_rng(5).normal(size=len(X))
+    clusters = split(data, X, penalty_factor={"x0": 1e6}, search=False).clusters
+    assert sorted(map(sorted, clusters["members"])) == [["proxy", "x0"], ["x1"]]
+
+
+@both
+@pytest.mark.parametrize("family", ["ordinal", "zero_inflated_poisson"])
+def test_families_with_several_parameters(method, family):
+    (data, X), rng = simulate(groups=50, p=20, effects=(1.5,)), np.random.default_rng(0)
+    counts = rng.poisson(np.exp(1 + 0.6 * X["x0"])) * (rng.random(200) > 0.2)
+    data["y"] = np.digitize(data["y"], [-1.5, 0, 1.5]) if family == "ordinal" else counts
+    assert method(data, X, family=family).selected == ["x0"]
 
 
 def test_a_main_effect_is_not_masked_by_its_interaction():
