@@ -178,7 +178,7 @@ class LassoPath:
         `data` and `candidates` together must have the formula's variables and the selected candidates, by name.
         If either has all the candidates, any background is added. `options` are those of `Fit.predict`.
         """
-        return self._predictor.predict(data, candidates, **options)
+        return self._predictor.predict(data, *([] if candidates is None else [candidates]), **options)
 
     @cached_property
     def _predictor(self) -> Estimates:
