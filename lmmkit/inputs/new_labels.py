@@ -64,7 +64,14 @@ def recode(labels: Labels, levels: pd.Index, name: str) -> Ints:
     """Each row's position among other levels, or -1 where its label is missing or not among them."""
     if labels.levels is levels:
         return labels.codes
-    found = levels.get_indexer(labels.levels)
+    kinds = {levels.dtype.kind, labels.levels.dtype.kind}
+    if kinds == {"i", "f"} and len(labels.levels) and np.abs(labels.levels.to_numpy()).max() >= 2**53:
+        raise ValueError(
+            f"{name!r} has ids that were rounded when they became floats: read them with dtype=str."
+        )
+    # pandas would guess which dates some other labels stand for.
+    comparable = len(kinds) == 1 or "M" not in kinds
+    found = levels.get_indexer(labels.levels) if comparable else np.full(len(labels.levels), -1)
     if (found < 0).any():
         in_use = np.bincount(labels.codes + 1, minlength=len(found) + 1)[1:] > 0
         unknown = plain_levels(labels.levels[(found < 0) & in_use])
