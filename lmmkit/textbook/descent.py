@@ -35,7 +35,7 @@ def sweep(ell: LogDensity, X: Array, A: Array, beta: Array, prices: Array) -> Ar
     """β after one update and line search for each coefficient in turn."""
 
     def Q(beta: Array) -> float:
-        return laplace_deviance(ell, X @ beta, A) + prices @ np.abs(beta)
+        return laplace_deviance(ell, X @ beta, A) + np.sum(prices * np.abs(beta))
 
     r, curvature = row_gradient(ell, X @ beta, A), deviance_curvature(ell, X @ beta, A)
     for j, x in enumerate(X.T):

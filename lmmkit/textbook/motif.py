@@ -7,6 +7,7 @@ __all__ = ['data_covariance', 'motif_deviance', 'motif_posterior', 'contrasts', 
 
 # %% ../../nbs/1_course/12_motif_model.ipynb #32114dbf
 import numpy as np
+from scipy.linalg import solve
 
 from .kronecker import vec
 from .woodbury import Array, gaussian_deviance
@@ -29,7 +30,7 @@ def motif_posterior(
     """The posterior mean of the activities, motifs by conditions, and the covariance of their vec."""
     Psi = np.eye(len(M)) if Psi is None else Psi
     cross = np.kron(V, Psi @ M)
-    gain = np.linalg.solve(data_covariance(M, V, Sigma, Psi), cross.T).T
+    gain = solve(data_covariance(M, V, Sigma, Psi), cross.T).T
     return (gain @ vec(Y)).reshape((len(M), -1), order="F"), np.kron(V, Psi) - gain @ cross.T
 
 # %% ../../nbs/1_course/12_motif_model.ipynb #895001ef
@@ -40,4 +41,4 @@ def contrasts(size: int) -> Array:
 # %% ../../nbs/1_course/12_motif_model.ipynb #3cc69e49
 def ridge(Y: Array, M: Array, penalty: float) -> Array:
     """The activities by ridge regression on each condition alone."""
-    return np.linalg.solve(M @ M.T + penalty * np.eye(len(M)), M @ Y)
+    return solve(M @ M.T + penalty * np.eye(len(M)), M @ Y)
