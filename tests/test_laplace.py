@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dense import DenseModel
+from oracle import DenseModel
 from hypothesis import given
 from hypothesis import strategies as st
 

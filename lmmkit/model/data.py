@@ -13,6 +13,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from .family import Family
+from .known import KnownCovariance
 
 # %% ../../nbs/3_engine/model/01_data.ipynb #810a0f84
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,28 +23,33 @@ class RandomTerm:
     Attributes
     ----------
     codes
-        Each row's group, numbered from 0 with no gaps.
+        Each row's group, numbered from 0. Only a term with a known covariance may have groups without rows.
     Z
         Each row's vector z.
     blocks
         The sizes of the consecutive blocks of effects that may be correlated.
+    known
+        The covariance between the groups, if they are not independent.
     """
 
     codes: Ints
     Z: Floats
     blocks: tuple[int, ...]
+    known: KnownCovariance | None = None
 
     @property
     def n_levels(self) -> int:
         """The number of groups."""
-        return int(self.codes.max()) + 1
+        return int(self.codes.max()) + 1 if self.known is None else self.known.size
 
     def times(self, b: Floats) -> Floats:
         """Equation 1, for effects with a row for each group."""
         return np.einsum("ik,ik->i", self.Z, b[self.codes])
 
     def take(self, rows: Ints) -> Self:
-        """Some rows, without the groups that they leave empty."""
+        """Some rows, without the groups that they leave empty, unless a known covariance still links those."""
+        if self.known is not None:  # The copy shares K, and remembers a spectrum of its own.
+            return replace(self, codes=self.codes[rows], Z=self.Z[rows], known=replace(self.known))
         return replace(self, codes=np.unique(self.codes[rows], return_inverse=True)[1], Z=self.Z[rows])
 
 

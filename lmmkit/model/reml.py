@@ -36,12 +36,13 @@ class Restricted(Laplace):
         # The flat prior is on the user's coefficients, and not on our whitened ones.
         logdet = 2 * (np.log(U.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
-        slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.G)
+        slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.work.G)
         whitened = np.ascontiguousarray(blas.dtrsm(1.0, U, PX, side=1))  # PXU⁻¹
         products = np.zeros((model.pattern.q, k))
-        add_transposed_times(model.pattern.columns, point.Z, whitened, 0, products)
-        for t in products.T:
-            sums[:, -2], sums[:, -1] = t, -t  # With G = 0 and v = −t, the kernel subtracts t_a t_b.
+        add_transposed_times(model.pattern.columns, point.work.Z, whitened, 0, products)
+        model.pattern.covary(covaried := products.copy())
+        for t, Kt in zip(products.T, covaried.T, strict=True):
+            sums[:, -2], sums[:, -1] = Kt, -t  # With G = 0 and v = −t, the kernel subtracts t_a t_b.
             over_levels(model.layout, rows, cols, point.x, sums, slope, gradient)
         deviance = point.deviance + logdet - k * np.log(2 * np.pi)
         return point._replace(deviance=deviance, gradient=gradient, slope=slope)

@@ -9,9 +9,10 @@ __all__ = ['variance_information', 'coupled_information', 'uncoupled', 'informat
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
-from ..model.factor import CholeskyFactor, add_transposed_times
+from ..model.border import BorderedPattern
+from ..model.factor import add_transposed_times
 from ..model.family import Information
-from ..model.laplace import FLOOR, Laplace, Mode, Point
+from ..model.laplace import FLOOR, Laplace, Mode, Point, stepping_mode
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #0c44679e
 @kernel
@@ -52,9 +53,15 @@ def variance_information(objective: Laplace, point: Point, rho: Floats | None = 
     rows = model.n * 1.0001 if len(model.effects) == 1 else max(model.n, 1.1 * model.pattern.q)
     profile, d = model.family.gaussian / rows, objective.d
     F, rho = np.zeros((d, d)), np.zeros(d) if rho is None else rho
-    _fisher(model.layout, covariance.rows, covariance.columns, point.x, point.G, point.slope, profile, rho, F)
+    _fisher(
+        model.layout, covariance.rows, covariance.columns, point.x, point.work.G, point.slope, profile, rho, F
+    )
+    if isinstance(model.pattern, BorderedPattern):
+        theta = slice(covariance.d)
+        average = _average_information(objective, point, profile)
+        F[theta, theta] = average + np.diag(np.maximum(F.diagonal()[theta] - average.diagonal(), 0))
     if model.family.n_psi:
-        F[covariance.d :, covariance.d :] = np.diag(point.psi_information)
+        F[covariance.d :, covariance.d :] = np.diag(point.work.psi_information)
     return F if point.dispersion == 1 else F * point.dispersion
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #94a645e9
@@ -104,8 +111,25 @@ def _gram(Y: Floats, X: Floats, mode: Mode, k: int) -> Floats:
             gram = M[:, k:].T @ M
         else:
             gram += M[:, k:].T @ M
-    factor.forward(half)
+    half = factor.forward(half)
     return gram - half[:, k:].T @ half
+
+
+def _pseudo(objective: Laplace, point: Point, dw: Floats) -> Floats:
+    """A matrix with a column for each entry of θ and ψ, of which those for θ are the mⱼ."""
+    model, work, Y = objective.model, point.work, np.zeros((len(dw), objective.d))
+    where = model.pattern.columns, model.covariance.rows, model.covariance.columns
+    _pseudo_columns(*where, point.x, work.Z, work.G, work.spread, point.mode.w, dw, Y)
+    return Y
+
+
+def _average_information(objective: Laplace, point: Point, profile: float) -> Floats:
+    """Equation 3."""
+    model, unit = objective.model, objective.model.unit(point.psi)
+    Y = _pseudo(objective, point, np.zeros(len(point.r)))[:, : model.covariance.d].copy()
+    rho = point.mode.s @ Y / unit
+    gram = _gram(Y, np.zeros((len(Y), 0)), stepping_mode(model, point)[0], 0)
+    return gram / unit - profile * np.outer(rho, rho)
 
 
 def _unshared(joint: Information, columns: Floats) -> Floats:
@@ -120,15 +144,12 @@ def coupled_information(objective: Laplace, point: Point, known: Floats | None =
 
     `known` is the result at the same point for an objective that lacks the last columns of X.
     """
-    model, mode, d, m = objective.model, point.mode, objective.d, len(point.x)
-    Y, rho, k = np.zeros((len(mode.w), d)), np.zeros(d), 0 if known is None else len(known)
-    where = model.pattern.columns, model.covariance.rows, model.covariance.columns
-    _pseudo_columns(*where, point.x, point.Z, point.G, point.spread, mode.w, mode.dw, Y)
-    psi, joint = slice(model.covariance.d, d), model.family.information(mode.eta, point.psi)
+    model, d, m, k = objective.model, objective.d, len(point.x), 0 if known is None else len(known)
+    Y, rho, psi = _pseudo(objective, point, point.mode.dw), np.zeros(d), slice(model.covariance.d, d)
+    mode, joint = stepping_mode(model, point)
     if joint is not None:
         # A move in ψ changes the scores as these columns would, so the random effects absorb the same part of it.
         Y[:, psi] = (joint.cross / np.maximum(joint.w, 1e-200)).T
-        mode = mode._replace(w=joint.w, factor=CholeskyFactor(model.pattern, mode.factor.A, joint.w))
     J = rows = _gram(Y, objective.X, mode, k)
     # The Gaussian family's w is already φ times the true curvature.
     rows *= 2 if model.family.gaussian else 2 * point.dispersion
