@@ -66,7 +66,7 @@ class PenalisedFit(Estimates):
         return super().fixed_part(data, X) + columns @ self.candidate_coef
 
     def __repr__(self) -> str:
-        return f"<PenalisedFit at λ = {self.lam:.4g}: {len(self.candidates.terms)} candidates in>"
+        return f"<PenalisedFit at lambda = {self.lam:.4g}: {len(self.candidates.terms)} candidates in>"
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #601ccf01
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
