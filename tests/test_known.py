@@ -123,10 +123,24 @@ def structure(name, rng, n=60):
     }[name]
 
 
-STRUCTURES = (
-    "alone, singular, wide root, narrow root, repeated, cage, two others, permanent, balanced, narrow and crossed, "
-    "two known, known slope, only a slope, other slope, ordinary, ordinary nested"
-).split(", ")
+STRUCTURES = [
+    "alone",
+    "singular",
+    "wide root",
+    "narrow root",
+    "repeated",
+    "cage",
+    "two others",
+    "permanent",
+    "balanced",
+    "narrow and crossed",
+    "two known",
+    "known slope",
+    "only a slope",
+    "other slope",
+    "ordinary",
+    "ordinary nested",
+]
 
 
 def dense_effects(terms, covariances):
