@@ -1,5 +1,6 @@
 """Kinships against their definitions, and the matching of a covariance to the groups."""
 
+import io
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 from test_candidates import standardised
 from test_sources import by_mean, gappy
 
+from lmmkit.inputs.design import build_design
 from lmmkit.inputs.kinship import kinship, pedigree_kinship
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,3 +71,52 @@ def test_a_pedigree_in_any_order_gives_twice_the_coancestry(seed, unknown):
 def test_impossible_pedigrees_are_named(rows, message):
     with pytest.raises(ValueError, match=message):
         pedigree_kinship(pd.DataFrame([row.split() for row in rows], columns=["id", "sire", "dam"]))
+
+
+IDS = np.array([12, 3, 7, 100, 25, 8])
+K = kinship(pd.DataFrame(np.random.default_rng(0).normal(size=(6, 4)), IDS))
+DATA = pd.DataFrame({"id": [7, 12, 12, 100, 3, 7], "y": np.arange(6.0)})
+FORMS = {
+    "as made": lambda: K,
+    "shuffled": lambda: K.iloc[::-1, [1, 0, 5, 4, 2, 3]],
+    "text labels": lambda: K.rename(index=str, columns=str),
+    "from a file": lambda: pd.read_csv(io.StringIO(K.to_csv()), index_col=0),
+    "labels in a column": lambda: pd.read_csv(io.StringIO(K.to_csv())),
+    "labels in the header": lambda: pd.read_csv(io.StringIO(K.to_csv(index=False))),
+    "labels in the index": lambda: pd.DataFrame(K.to_numpy(), IDS),
+    "polars": lambda: pytest.importorskip("polars").read_csv(io.StringIO(K.to_csv(index_label="id"))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", [int, str, float, "category"])
+def test_a_covariance_is_matched_by_label_and_covers_levels_without_records(form, kind):
+    design = build_design("y ~ (1 | id)", DATA.astype({"id": kind}), cov={"id": FORMS[form]()})
+    again = build_design("y ~ (1 | id)", DATA.astype({"id": kind}), cov=design.cov)
+    assert again.groupings[0].known is design.groupings[0].known
+    for part in (design, again, design.take(np.array([0, 3]))):
+        (group,), ids = part.groupings, DATA.id[part.rows]
+        assert_allclose(group.known.block(group.codes, group.codes), K.loc[ids, ids], atol=1e-12)
+        (codes,) = part.encode(pd.DataFrame({"id": [*IDS, 999]}).astype(kind)).codes
+        assert_allclose(group.known.block(codes[:-1], codes[:-1]), K, atol=1e-12)
+        assert codes[-1] == -1
+
+
+@pytest.mark.parametrize(
+    ("cov", "message"),
+    [
+        (K, "must map"),
+        ({"ID": K}, r"'ID'.*\['id'\]"),
+        ({"id": K.to_numpy()}, "no labels"),
+        ({"id": K.drop(index=7, columns=7)}, "lacks 1 of the 4 levels of 'id', such as 7"),
+        ({"id": K[1:]}, "square"),
+        ({"id": K.rename(columns={8: 9})}, "row labelled 8 but no such column"),
+        ({"id": K.rename(index={8: 7}, columns={8: 7})}, "7 twice"),
+        ({"id": K * np.tri(6)}, "not symmetric"),
+        ({"id": K.mask(K > 1)}, "is nan"),
+        ({"id": K - 0.1 * np.eye(6)}, "eigenvalue"),
+    ],
+)
+def test_a_bad_covariance_is_named(cov, message):
+    with pytest.raises(ValueError, match=message):
+        build_design("y ~ (1 | id)", DATA, cov=cov)

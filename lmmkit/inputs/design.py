@@ -18,6 +18,7 @@ from scipy import sparse
 
 from ..common.basics import Floats, Ints
 from .formula import Bar, Formula, Term, columns_of, label, parse, term_label
+from .known_covariances import LabelledCovariance, read_cov
 from .new_labels import recode
 from .rank import Dropped, full_rank
 from .response import read_response, read_weights
@@ -45,7 +46,9 @@ class Grouping(RandomTerm):
     names: tuple[str, ...]
 
     def take(self, rows: Ints) -> Self:
-        """Some rows, without the groups that they leave empty."""
+        """Some rows, without the groups that they leave empty, unless a covariance relates those to the rest."""
+        if self.known is not None:
+            return super().take(rows)
         groups = Labels(self.codes, self.levels).take(rows)
         return replace(self, levels=groups.levels, codes=groups.codes, Z=self.Z[rows])
 
@@ -80,17 +83,23 @@ def _combined(parts: Sequence[Labels], group: Term) -> Labels:
 
 def _new_codes(group: Term, levels: pd.Index, parts: dict[str, pd.Index], reader: Reader) -> Ints:
     """The groups of new rows, with -1 for one that is unseen or missing."""
-    known = [levels] if len(group) == 1 else [parts[variable] for variable in group]
-    codes = [recode(reader.read(v, "labels"), own, label(v)) for v, own in zip(group, known, strict=True)]
     if len(group) == 1:
-        return codes[0]
-    seen, found = np.min(codes, axis=0) >= 0, np.full(len(codes[0]), -1)
-    groups = _combined([Labels(c[seen], own) for c, own in zip(codes, known, strict=True)], group)
-    found[seen] = levels.get_indexer(groups.levels)[groups.codes]
+        return recode(reader.read(group[0], "labels"), levels, label(group[0]))
+    values = [reader.read(variable, "labels") for variable in group]
+    present, spelt = np.min([value.codes for value in values], axis=0) >= 0, []
+    for variable, value in zip(group, values, strict=True):
+        # A label that the fit has seen is spelt as it was then.
+        known, codes = parts[variable], recode(value, parts[variable], label(variable))
+        codes = np.where(codes < 0, len(known) + value.codes, codes)
+        spelt.append(Labels(codes[present], pd.Index([*known, *value.levels], dtype=object)))
+    groups, found = _combined(spelt, group), np.full(len(present), -1)
+    found[present] = levels.get_indexer(groups.levels)[groups.codes]
     return found
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #dac21f41
-def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[Grouping, GroupingRecipe]:
+def _grouping(
+    bars: Sequence[Bar], reader: Reader, rows: Ints | slice, cov: dict[str, LabelledCovariance]
+) -> tuple[Grouping, GroupingRecipe]:
     """All the terms on one factor, and the way to repeat them on new rows."""
     columns, encoders, blocks = [], [], []
     for bar in bars:
@@ -111,6 +120,8 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
     group = bars[0].group
     parts = [_group_labels(variable, reader, rows) for variable in group]
     groups, name = _combined(parts, group), term_label(group)
+    if name in cov:
+        groups = cov[name].match(groups, name)
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
     return Grouping(
         name=name,
@@ -119,6 +130,7 @@ def _grouping(bars: Sequence[Bar], reader: Reader, rows: Ints | slice) -> tuple[
         Z=Z,
         names=tuple(names),
         blocks=tuple(map(len, blocks)),
+        known=cov[name].known if name in cov else None,
     ), GroupingRecipe(group, tuple(encoders))
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #88498752
@@ -209,6 +221,12 @@ class Design(ModelData):
     categories: pd.Index | None = None
     recipe: _Recipe
 
+    @property
+    def cov(self) -> dict[str, LabelledCovariance]:
+        """The argument `cov` for another design with these grouping factors, already checked."""
+        related = [g for g in self.groupings if g.name in self.recipe.random]
+        return {g.name: LabelledCovariance(g.levels, g.known) for g in related if g.known is not None}
+
     def __getstate__(self) -> dict[str, Any]:
         """The columns of a factor with many levels are pickled without their zeros."""
         thin = self.X.shape[1] > 20 and 10 * np.count_nonzero(self.X) < self.X.size
@@ -259,12 +277,12 @@ def _check(design: Design, family: str) -> None:
         twice = max(design.names, key=design.names.count)
         raise ValueError(f"Two coefficients would be called {twice!r}: rename the column of that name.")
     for grouping in design.groupings:
-        if len(grouping.levels) == 1:
+        if grouping.codes.min() == grouping.codes.max():
             raise ValueError(
-                f"The grouping factor {grouping.name!r} has only one level, {grouping.levels[0]}, in the "
+                f"The grouping factor {grouping.name!r} has only one level, {grouping.levels[grouping.codes[0]]}, in the "
                 "rows that are used. A variance needs several groups: remove its term."
             )
-        if family == "gaussian" and len(grouping.levels) == len(y):
+        if family == "gaussian" and grouping.known is None and len(grouping.levels) == len(y):
             raise ValueError(
                 f"The grouping factor {grouping.name!r} has one row per level ({grouping.levels[0]}, …), so "
                 "its variance cannot be told from the noise: remove its term, or group by a coarser factor."
@@ -313,9 +331,10 @@ def build_design(
     by_factor: dict[frozenset[str], list[Bar]] = {}
     for bar in model.side.bars:
         by_factor.setdefault(frozenset(bar.group), []).append(bar)
+    cov = {} if cov is None else read_cov(cov, [term_label(bars[0].group) for bars in by_factor.values()])
     groupings, random = [], {}
     for bars in by_factor.values():
-        grouping, recipe = _grouping(bars, reader, rows)
+        grouping, recipe = _grouping(bars, reader, rows, cov)
         groupings.append(grouping)
         random[grouping.name] = recipe
     crossed = {variable for bar in model.side.bars if len(bar.group) > 1 for variable in bar.group}
