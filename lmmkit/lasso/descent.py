@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SMALL_SET', 'MOST_SPARE', 'Problem', 'pose', 'WorkingSet', 'enlarge', 'thresholds', 'PathState', 'null_state',
-           'in_standard_errors', 'solve', 'one_at_a_time']
+           'typical_information', 'in_standard_errors', 'solve', 'one_at_a_time']
 
 # %% ../../nbs/3_engine/lasso/05_descent.ipynb #0127a785
 from typing import NamedTuple
@@ -75,7 +75,8 @@ def enlarge(problem: Problem, working: WorkingSet, point: Point, new: Ints) -> t
     old, penalty = working.objective, working.penalty
     X = np.empty((len(old.X), old.X.shape[1] + len(columns)))  # by rows, as the kernels read it
     objective = Laplace(
-        old.model, np.concatenate([old.X, problem.candidates.columns(columns).T], axis=1, out=X)
+        old.model,
+        np.concatenate([old.X, old.model.rotate(problem.candidates.columns(columns).T)], axis=1, out=X),
     )
     penalty = Penalty(
         np.concatenate([penalty.starts, len(point.x) + ends]),
@@ -100,7 +101,7 @@ def thresholds(
         return np.zeros(len(problem.unit)), known
     scale = point.dispersion / np.maximum(problem.unit[:, LEVEL], 1e-100)
     scale[working.terms] = 0
-    return gradients(problem.candidates, known, point.r, scale, lam)
+    return gradients(problem.candidates, known, problem.model.rotate_back(point.r), scale, lam)
 
 
 class PathState(NamedTuple):
@@ -141,9 +142,16 @@ SMALL_SET = 10
 MOST_SPARE = 25
 
 
+def typical_information(model: Model, point: Point) -> float:
+    """xᵀWx for a standardised column of noise: the variance of its score, were there no random effects."""
+    if model.family.gaussian:
+        return model.n * model.mean_weight / point.dispersion
+    return float(np.abs(point.mode.w).sum())
+
+
 def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     """λ as a z-score: how many standard errors from zero a typical candidate must be to enter."""
-    variance = point.dispersion ** (1 if problem.model.family.gaussian else 2) * point.mode.w.sum()
+    variance = point.dispersion**2 * typical_information(problem.model, point)
     return lam * problem.typical_level / (2 * np.sqrt(variance) + 1e-300)
 
 

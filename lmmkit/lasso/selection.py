@@ -19,7 +19,7 @@ from ..common.basics import Floats, Ints
 from .descent import PathState, Problem
 from .path import PathPoint
 from ..model.laplace import Laplace
-from ..solver.fitting import first_point, runs_away, separating_directions
+from ..solver.fitting import first_point, maximise_likelihood, runs_away, separating_directions
 from ..solver.nodes import enough_nodes, nodes_of
 from ..solver.optimiser import Descent, bounds, minimise
 
@@ -66,7 +66,7 @@ def fit_support(problem: Problem, terms: Ints, start: Refit, guarded: bool = Tru
     kept = np.concatenate([np.ones(problem.model.X.shape[1], dtype=bool), stays.repeat(widths)])
     X, beta = old.X.compress(kept, axis=1), point.x[old.d :]
     if len(new):
-        X = np.concatenate([X, candidates.columns(candidates.span(new)).T], axis=1)
+        X = np.concatenate([X, problem.model.rotate(candidates.columns(candidates.span(new)).T)], axis=1)
     objective = old.with_columns(np.ascontiguousarray(X))
     first = objective.moved(point, np.concatenate([beta[kept], np.zeros(X.shape[1] - kept.sum())]))
     if beta[~kept].any():  # Xβ has changed.
@@ -97,6 +97,14 @@ class Judge:
         """The refit of a support."""
         return fit_support(self.problem, terms, start, self.guarded)
 
+    def first_fit(self, terms: Ints) -> Refit:
+        """The same, with no other fit to start from."""
+        model, candidates = self.problem.model, self.problem.candidates
+        objective = Laplace(
+            model, np.hstack([model.X, model.rotate(candidates.columns(candidates.span(terms)).T)])
+        )
+        return Refit(terms, objective, maximise_likelihood(objective, tolerance=REFIT_TOLERANCE))
+
     def criteria(self, refit: Refit) -> Criteria:
         """The three criteria, which are infinite if the refit has no optimum."""
         objective, point, model = refit.objective, refit.descent.point, self.problem.model
@@ -104,8 +112,8 @@ class Judge:
         if separated or not refit.descent.converged:
             return np.inf, np.inf, np.inf
         # A mirrored copy of a column, or a main effect inside an interaction, is no new parameter.
-        X = objective.X
-        rank = lapack.dpstrf(X.T @ X, tol=1e-12 * model.n)[2] if X.size else 0
+        gram = objective.X.T @ objective.X
+        rank = lapack.dpstrf(gram, tol=1e-12 * gram.max())[2] if gram.size else 0
         selected = min(len(refit.terms), rank - model.X.shape[1])
         return criteria(point.deviance, objective.d + rank + model.family.gaussian, selected, model.n, self.p)
 
@@ -131,15 +139,15 @@ class Scorer:
         """Whether later supports are no longer worth a refit."""
         return self.failures >= (2 if self.size >= self.best_size + OVERSHOOT else self.patience)
 
-    def score(self, state: PathState, support: Ints) -> Criteria:
-        """The three criteria of a state's support, or NaN once the choice is settled."""
+    def score(self, support: Ints, start: Refit) -> Criteria:
+        """The three criteria of a support, or NaN once the choice is settled. `start` is a fit that resembles it."""
         key = support.tobytes()
         if key not in self.known:
             if self.settled:
                 return np.nan, np.nan, np.nan
             last = self.last
             nested = last is not None and set(last.terms.tolist()) <= set(support.tolist())
-            refit = self.judge.fit(support, last if last and nested else penalised_start(state))
+            refit = self.judge.fit(support, last if last and nested else start)
             self.known[key] = self.judge.criteria(refit)
             value = self.known[key][self.column]
             self.last, self.failures = refit if value < np.inf else None, self.failures + 1

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Data', 'Columns', 'Spec', 'Step', 'SHOWN', 'Trace', 'working_coefficients', 'LassoOptions', 'LassoSpec',
-           'final_shrinkage', 'build_problem', 'trace_path']
+           'final_shrinkage', 'build_problem', 'trace_path', 'rescored']
 
 # %% ../../nbs/3_engine/lasso/08_spec.ipynb #76df7060
 from collections.abc import Iterator
@@ -20,7 +20,16 @@ from .columns import StandardisedColumns
 from .descent import PathState, Problem, null_state, pose
 from .path import PathPoint, default_depth, default_grid, solve_path, too_shallow
 from .penalties import Shrinkage, adapted
-from .selection import CRITERIA, PATIENCE, Criteria, Judge, Scorer, rescore_by_quadrature
+from lmmkit.lasso.selection import (
+    CRITERIA,
+    PATIENCE,
+    Criteria,
+    Judge,
+    Refit,
+    Scorer,
+    penalised_start,
+    rescore_by_quadrature,
+)
 from ..model.data import ModelData
 from ..model.families import Family
 from ..model.laplace import Laplace
@@ -118,11 +127,16 @@ class LassoSpec(Generic[Data, Columns]):
         """Each candidate's multiplier of λ, which is infinite for one that can never enter."""
         return np.where(self.candidates.weight < np.inf, self.options.shrinkage.factor, np.inf)
 
+    @property
+    def allowed(self) -> Ints:
+        """The candidates that the user has not shut out. Duplicates count, as they do in a kinship."""
+        return np.flatnonzero(self.options.shrinkage.factor < np.inf)
+
 
 #: What the engine asks of a specification.
 Spec = LassoSpec[ModelData, StandardisedColumns]
 
-# %% ../../nbs/3_engine/lasso/08_spec.ipynb #08879a06
+# %% ../../nbs/3_engine/lasso/08_spec.ipynb #559df487
 Step = tuple[PathState, PathPoint]
 
 
@@ -171,7 +185,7 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         points, scores, last = [], [], null
         for last, point in _with_progress(solve_path(problem, null, lambdas, spec.limit), len(lambdas)):
             points.append(point)
-            scores.append(scorer.score(last, point.support) if scored else (np.nan,) * 3)
+            scores.append(scorer.score(point.support, penalised_start(last)) if scored else (np.nan,) * 3)
             if may_end and len(point.support) >= SHOWN:
                 if scorer.settled if scored else _lowest_bic(problem, points) < len(points) - PATIENCE:
                     break
@@ -195,6 +209,13 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         last=last,
         scorer=scorer,
     )
+
+# %% ../../nbs/3_engine/lasso/08_spec.ipynb #e005d8e3
+def rescored(trace: Trace, judge: Judge, start: Refit) -> Trace:
+    """The same path, with its supports scored in another model. `start` is a fit of that model."""
+    scorer = Scorer(judge, CRITERIA[trace.scorer.column])
+    scores = [scorer.score(point.support, scorer.last or start) for point in trace.points]
+    return trace._replace(scores=np.array(scores), scorer=scorer)
 
 # %% ../../nbs/3_engine/lasso/08_spec.ipynb #4ec8b8b5
 def _pilot(spec: Spec) -> Floats:

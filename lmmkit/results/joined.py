@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..common.basics import Floats, Ints
+from ..common.basics import Floats, Ints, warn
 from ..inputs.candidates import Candidates
 from ..inputs.design import Design, Grouping
 from ..inputs.lasso_options import LabelledSpec
+from ..lasso.background import background_coefficients, subjects
 from ..lasso.procedure import Selection
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Joined:
     effects: dict[str, Grouping] = field(default_factory=dict)
     rows: Ints | None = None
     selected: Candidates | None = None
+    subjects: Candidates | None = None  # all the candidates, of which those `allowed` make the background
+    allowed: Ints | None = None
 
     def attach(self, design: Design) -> Design:
         """A design with these effects after its own. It keeps only rows that were screened."""
@@ -43,27 +46,48 @@ class Joined:
             effects = [grouping.take(np.searchsorted(self.rows, design.rows)) for grouping in effects]
         return replace(design, groupings=(*design.groupings, *effects))
 
-    def _variance(self, fit: "Estimates", kind: str) -> float:
-        return float(fit.varcorr[self.effects[kind].name].iloc[0, 0]) if kind in self.effects else 0.0
+    def _background(self, fit: "Estimates", data: Any, candidates: Any) -> Floats | float:
+        """The background's part of the new rows' predictors, or zero unless all the candidates are given."""
+        if "background" not in self.effects or self.subjects is None or self.allowed is None:
+            return 0.0
+        effect = self.effects["background"]
+        duals = fit.parameters.duals[list(fit.varcorr).index(effect.name)]
+        gamma = background_coefficients(self.subjects, self.allowed, effect, duals)
+        values = self.subjects.score(gamma).predict(data, candidates)
+        if values is None and candidates is not None:
+            warn(
+                "candidates lacks some of the screened columns, so the predictions leave the background out."
+            )
+        return 0.0 if values is None else values
 
     def new_rows(
         self, fit: "Estimates", data: Any, candidates: Any
     ) -> tuple[pd.DataFrame, Floats | float, float]:
-        """`data` with the candidates' columns, the background's part of its predictors, and the rows' variance."""
-        if self.selected is not None:
-            data = self.selected.new_table(data, candidates)
-        elif candidates is not None:
-            raise ValueError("candidates is for the results of glmm_lasso. Put this model's columns in data.")
-        return data, 0.0, self._variance(fit, "overdispersion")
+        """`data` with the selected candidates, the background's part of its predictors, and the rows' variance."""
+        if self.selected is None:
+            if candidates is not None:
+                raise ValueError(
+                    "candidates is for the results of glmm_lasso. Put this model's columns in data."
+                )
+            return data, 0.0, 0.0
+        row_effect = self.effects.get("overdispersion")
+        variance = 0.0 if row_effect is None else float(fit.varcorr[row_effect.name].to_numpy()[0, 0])
+        return self.selected.new_table(data, candidates), self._background(fit, data, candidates), variance
 
 
-def label_joined(spec: LabelledSpec, selection: Selection[LabelledSpec], selected: Candidates) -> Joined:
-    """The effects that joined a screening. Each level is named after its first row."""
+def label_joined(
+    spec: LabelledSpec, selection: Selection[LabelledSpec], selected: Candidates, on_path: bool = False
+) -> Joined:
+    """The effects that joined a screening, or those that its path has. A level is named after its first row."""
     design, effects = spec.design, {}
     taken = {grouping.name for grouping in design.groupings}
     for kind, term in zip(selection.joined, selection.spec.design.groupings[len(taken) :], strict=True):
-        levels = design.index[np.unique(term.codes, return_index=True)[1]]
-        arrays = {part.name: getattr(term, part.name) for part in fields(term)}
-        name = f"{kind} (added)" if kind in taken else kind
-        effects[kind] = Grouping(**arrays, name=name, levels=levels, names=("Intercept",))
-    return Joined(effects=effects, rows=design.rows, selected=selected)
+        if not (on_path and kind == "background"):
+            levels = design.index[np.unique(term.codes, return_index=True)[1]]
+            arrays = {part.name: getattr(term, part.name) for part in fields(term)}
+            name = f"{kind} (added)" if kind in taken else kind
+            effects[kind] = Grouping(**arrays, name=name, levels=levels, names=("Intercept",))
+    joined = Joined(effects=effects, rows=design.rows, selected=selected)
+    if "background" not in effects:
+        return joined
+    return replace(joined, subjects=subjects(spec.candidates)[0], allowed=spec.allowed)

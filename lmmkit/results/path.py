@@ -24,7 +24,7 @@ from ..lasso.path import PathPoint
 from ..lasso.procedure import Selection
 from ..lasso.spec import working_coefficients
 from ..model.parameters import Parameters, user_parameters
-from ..model.scaling import Model
+from ..model.scaling import whiten
 from .effects import confounded_terms, find_confounders, formula_effects
 from .estimates import Estimates
 from .fit import Fit, fit_formula
@@ -40,10 +40,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #227cc2e1
-def constant_coefficients(design: Design, model: Model) -> Floats:
+def constant_coefficients(design: Design) -> Floats:
     """The coefficients with which the formula's columns add up to one."""
     ones = (design.X == 1).all(axis=0)
-    return ones.astype(float) if ones.any() else model.back @ model.X.mean(axis=0)
+    if ones.any():
+        return ones.astype(float)
+    basis, back = whiten(design.X)
+    return back @ basis.mean(axis=0)
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #fe9442d9
 @dataclass(frozen=True, eq=False, repr=False)
@@ -238,7 +241,7 @@ def _parameters(path: LassoPath, position: int) -> Parameters:
     point, model = path.points[position], path.selection.trace.problem.model
     parameters = user_parameters(model, point.x, point.basis, point.u, point.psi)
     constant = -path.kept_coefs[position] @ path.kept.table.moments[0] * path.kept.centred
-    return parameters._replace(beta=parameters.beta + constant * constant_coefficients(path.design, model))
+    return parameters._replace(beta=parameters.beta + constant * constant_coefficients(path.design))
 
 
 def _coefficient_rows(path: LassoPath, positions: range) -> pd.DataFrame:
@@ -253,7 +256,7 @@ def _penalised_fit(path: LassoPath, position: int) -> PenalisedFit:
     point = path.points[position]
     places = _places(path, point.support)
     selected = path.kept.keep(places)
-    joined = label_joined(path.spec, path.selection, selected)
+    joined = label_joined(path.spec, path.selection, selected, on_path=True)
     return PenalisedFit(
         design=joined.attach(path.design),
         joined=joined,
