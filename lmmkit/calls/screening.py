@@ -131,6 +131,7 @@ def glmm_lasso(
     search: bool = True,
     overdispersion: str | bool = "auto",
     background: str | bool = "auto",
+    cov: Any = None,
     folds: int = 5,
     group: str | None = None,
 ) -> LassoPath:
@@ -138,7 +139,7 @@ def glmm_lasso(
 
     Parameters
     ----------
-    formula, data, family, link, weights
+    formula, data, family, link, weights, cov
         As for `glmer`. A name that `data` lacks is looked up in `candidates`.
     candidates
         A DataFrame, a 2-D array or sparse matrix (named x0, x1, …), a list of `data`'s columns, or a formula's
@@ -184,6 +185,7 @@ def glmm_lasso(
         search=search,
         overdispersion=overdispersion,
         background=background,
+        cov=cov,
         seed=seed,
         folds=folds,
         group=group,

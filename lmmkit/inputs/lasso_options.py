@@ -58,9 +58,9 @@ def read_units(design: Design, data: pd.DataFrame | None, group: str | None) -> 
     if group is None:
         if not groupings:
             return np.arange(len(design.y)), "rows"
-        group = min(groupings, key=lambda name: groupings[name].n_levels)
+        group = min(groupings, key=lambda name: np.count_nonzero(np.bincount(groupings[name].codes)))
     if isinstance(group, str) and group in groupings:
-        return groupings[group].codes, group
+        return np.unique(groupings[group].codes, return_inverse=True)[1], group
     if data is None or not isinstance(group, str) or group not in (data := as_pandas(data)).columns:
         raise ValueError(
             f"group must be a column of data or one of the formula's grouping factors, {list(groupings)}, "
@@ -133,6 +133,7 @@ def read_lasso_spec(
     search: bool = True,
     overdispersion: str | bool = "auto",
     background: str | bool = "auto",
+    cov: Any = None,
     seed: int | np.random.Generator | None = 0,
     folds: int = 5,
     group: str | None = None,
@@ -164,7 +165,7 @@ def read_lasso_spec(
     require_number("folds", folds, whole=True, at_least=2)
     if not isinstance(seed, np.random.Generator | None):
         require_number("seed", seed, whole=True, at_least=0)
-    design, found = prepare(formula, data, candidates, family, weights, standardize)
+    design, found = prepare(formula, data, candidates, family, weights, standardize, cov=cov)
     design.distribution(kind).check(design.response)
     _check_varies_within_groups(design)
     shrinkage = Shrinkage(

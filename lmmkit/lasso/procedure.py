@@ -22,7 +22,7 @@ from lmmkit.lasso.background import (
 )
 from .descent import Problem
 from .overdispersion import can_be_overdispersed, overdispersion_score, row_effect
-from .search import Neighbourhood, look_ahead, search
+from .search import Neighbourhood, look_ahead, search, small_sample_excess
 from .selection import CRITERIA, NEARLY, Judge, Refit, choose, penalised_start
 from .spec import Spec, Trace, build_problem, rescored, trace_path, working_coefficients
 from .validation import cross_validate
@@ -140,7 +140,8 @@ def _explore(spec: AnySpec, joined: tuple[str, ...]) -> _Contender[AnySpec]:
 
 
 def _better(first: _Contender[AnySpec], second: _Contender[AnySpec]) -> _Contender[AnySpec]:
-    return second if second.ebic < first.ebic - 1e-3 else first
+    excess = small_sample_excess(first.near.refit, second.near.refit)
+    return second if second.ebic + excess < first.ebic - 1e-3 else first
 
 
 def _winner(holder: _Contender[AnySpec], rival: _Contender[AnySpec]) -> _Contender[AnySpec]:
@@ -207,7 +208,7 @@ def select(spec: AnySpec, n_jobs: int | None = None) -> Selection[AnySpec]:
     found, options, cv = _explore(spec, ()), spec.options, None
     if options.overdispersion:
         found = _try_overdispersion(found)
-    if options.background and options.criterion != "cv":
+    if False and options.background and options.criterion != "cv":
         found = _try_background(found)
     points = found.trace.points
     if options.criterion == "cv":

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SHORTLIST', 'TRIES', 'MARGIN', 'LOOK_AHEAD', 'LARGE_SHARE', 'Products', 'Neighbourhood', 'Forecast', 'forecast',
-           'shortlist', 'promising', 'search', 'look_ahead']
+           'shortlist', 'promising', 'small_sample_excess', 'search', 'look_ahead']
 
 # %% ../../nbs/3_engine/lasso/11_search.ipynb #82087ecc
 from dataclasses import dataclass
@@ -175,7 +175,7 @@ def _relative(factor: Floats) -> Floats:
     return factor / (np.median(usual) if len(usual) else 1)
 
 
-def _small_sample_excess(old: Refit, new: Refit) -> float:
+def small_sample_excess(old: Refit, new: Refit) -> float:
     """The part of an addition's gain that it owes to the rows which the model has used up."""
     if len(new.terms) <= len(old.terms):
         return 0.0
@@ -196,7 +196,7 @@ def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbou
                 continue
             tried.add(support)
             refit = judge.fit(terms, near.refit)
-            if (new := judge.criteria(refit)[0]) + _small_sample_excess(near.refit, refit) < value - 1e-3:
+            if (new := judge.criteria(refit)[0]) + small_sample_excess(near.refit, refit) < value - 1e-3:
                 near, value = Neighbourhood(candidates, refit), new
                 queue = promising(near, pool, factor, judge.p, limit)
     return near

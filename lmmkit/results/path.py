@@ -294,6 +294,7 @@ def _fit_with(path: LassoPath, terms: Ints, options: dict[str, Any], withheld: t
         weights=weights,
         screened=added,
         withheld=withheld,
+        cov=path.design.cov or None,
         joined=joined,
         info=info,
         **options,
