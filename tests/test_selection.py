@@ -230,7 +230,9 @@ def test_an_effect_that_is_constant_within_groups_is_found(method):
 
 @both
 def test_four_groups_have_six_halves(method):
-    result = method(*simulate(groups=4, rows=30), **{"n_resamples" if method is stability else "n_splits": 100})
+    result = method(
+        *simulate(groups=4, rows=30), **{"n_resamples" if method is stability else "n_splits": 100}
+    )
     assert set(result.selected) == {"x0", "x1"} and "Each of 6 different" in str(result)
 
 

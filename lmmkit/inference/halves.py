@@ -47,9 +47,7 @@ ATTEMPTS = 20
 def distinct_cuts(spec: Spec, count: int, *, deal_factors: bool, ordered: bool) -> list[Cut]:
     """`count` different cuts of a specification's units, or all that there are."""
     units, rng = renumbered(spec, spec.units), np.random.default_rng(spec.options.seed)
-    factors = [
-        term for term in spec.design.groupings if deal_factors and getattr(term, "known", None) is None
-    ]
+    factors = [term for term in spec.design.groupings if deal_factors and term.known is None]
     cuts: dict[object, Cut] = {}
     for _ in range(ATTEMPTS * count):
         halves = cut(units, factors, rng)

@@ -31,7 +31,7 @@ def _mean_of_new_groups(selection: Selection[Spec], new: Spec) -> Floats:
     fitted = user_parameters(selection.trace.problem.model, point.x, point.basis, point.mode.u, point.psi)
     variance = np.zeros(len(eta))
     for f, (term, S) in enumerate(zip(selection.spec.design.groupings, fitted.covariances, strict=True)):
-        if getattr(term, "known", None) is None:
+        if term.known is None:
             Z = new.design.groupings[f].Z if f < len(new.design.groupings) else term.Z[:1]
             variance += np.einsum("ik,ik->i", Z @ S, Z)
     return average_mean(family, eta, variance, fitted.psi)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import progress
@@ -50,9 +51,21 @@ def find_confounders(path: "LassoPath") -> dict[str, Ints]:
     return found
 
 
+def _intercept_moves(path: "LassoPath") -> bool:
+    """Whether the intercept's meaning depends on the selection, as it does unless the candidates are centred."""
+    moments = path.spec.candidates.table.moments
+    off_centre = (
+        len(path.design.y) * moments.mean**2 > special.chdtri(1, 0.001 / len(moments.sd)) * moments.sd**2
+    )
+    return bool(
+        len(path.support) and "Intercept" in path.design.names and (off_centre & (moments.sd > 0)).any()
+    )
+
+
 def confounded_terms(path: "LassoPath") -> tuple[str, ...]:
-    """The labels of the formula's terms for which `formula_effects` differs from the refit."""
-    return tuple(term for term, extra in path.confounders.items() if len(extra))
+    """The labels of the formula's terms whose test in the refit would be wrong."""
+    terms = tuple(term for term, extra in path.confounders.items() if len(extra))
+    return terms + ("Intercept",) * _intercept_moves(path)
 
 
 def formula_effects(path: "LassoPath") -> pd.DataFrame:
@@ -68,4 +81,6 @@ def formula_effects(path: "LassoPath") -> pd.DataFrame:
             rows[name] = table.loc[name].to_numpy()
             adjusted.append(tuple(path.spec.candidates.terms[terms].tolist()))
     effects = pd.DataFrame(list(rows.values()), list(rows), columns, dtype=float)
+    if _intercept_moves(path):
+        effects.loc[effects.index == "Intercept", ["p_value", "ci_low", "ci_high"]] = np.nan
     return effects.assign(adjusted_for=pd.Series(adjusted, effects.index, dtype=object))

@@ -1,0 +1,259 @@
+"""Signals, the formula's effects, the held-out score, and a path's summary and plots."""
+
+import pickle
+from itertools import combinations
+from math import comb
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import expit
+from sklearn.metrics import d2_tweedie_score, roc_auc_score
+
+import lmmkit as lk
+from lmmkit.inference.held_out import auc, deviance_explained
+from lmmkit.inference.sampler import EMPTY, Regression
+from lmmkit.model.data import ModelData
+from lmmkit.model.families import find_family
+
+FORMULA = "y ~ 1 + (1 | g)"
+RESPONSES = {
+    "gaussian": lambda rng, eta: rng.normal(eta, 0.7),
+    "binomial": lambda rng, eta: rng.binomial(1, expit(2 * eta)),
+    "poisson": lambda rng, eta: rng.poisson(np.exp(eta)),
+    "negative_binomial": lambda rng, eta: rng.poisson(np.exp(eta + 1) * rng.gamma(4, 1 / 4, len(eta))),
+    "gamma": lambda rng, eta: rng.gamma(3, np.exp(eta) / 3),
+    "ordinal": lambda rng, eta: np.digitize(2 * eta + rng.logistic(size=len(eta)), [-2, 0, 2]),
+    "zero_inflated_poisson": lambda rng, eta: rng.poisson(np.exp(eta + 1)) * (rng.random(len(eta)) > 0.2),
+}
+
+
+def simulate(seed=0, family="gaussian", p=40, effects=(0.8, -0.6)):
+    """x0 has an effect and the near copy x2; x1 has an effect and stands alone."""
+    rng, g = np.random.default_rng(seed), np.arange(240) // 4
+    X = rng.normal(size=(240, p))
+    X[:, 2] = X[:, 0] + 0.01 * rng.normal(size=240)
+    y = RESPONSES[family](rng, X[:, :2] @ effects + rng.normal(0, 0.5, 60)[g])
+    return pd.DataFrame({"y": y, "g": g}), pd.DataFrame(X).add_prefix("x")
+
+
+def sets(signals):
+    return sorted(map(sorted, signals.table["members"]))
+
+
+def enumerated(X, y, widths, tau0, known):
+    """Every support's posterior, from the n by n covariance of y."""
+    owner, p, chi2 = np.arange(len(widths)).repeat(widths), len(widths), np.geomspace(1e-5, 20, 25)
+    total, held = 0, np.zeros(p)
+    for S in (S for k in range(p + 1) for S in combinations(range(p), k)):
+        variances = np.isin(owner, S) / np.array(widths)[owner]
+        for c in chi2:
+            V = np.eye(len(y)) + tau0 / c * (X * variances) @ X.T
+            rss = y @ np.linalg.solve(V, y)
+            weight = np.exp(-rss / 2) if known else rss ** (-len(y) / 2)
+            weight *= np.sqrt(c / np.linalg.det(V)) * np.exp(-c / 2) / 2 ** len(S) / comb(p, len(S))
+            total, held = total + weight, held + weight * np.isin(range(p), S)
+    return held / total
+
+
+@settings(max_examples=8, deadline=None)
+@given(st.integers(0, 1000), st.lists(st.integers(1, 3), min_size=1, max_size=4), st.booleans())
+def test_the_sampler_draws_from_the_exact_posterior(seed, widths, known):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20, sum(widths))) + rng.normal(size=(20, 1))
+    both = np.column_stack([X, 0.5 * X[:, 0] + rng.normal(size=20)])
+    starts, p = np.cumsum([0, *widths]), len(widths)
+    regression = Regression(gram=both.T @ both, starts=starts, degrees=0 if known else 20, p=p, tau0=0.3)
+    slots = regression.sample(np.full(p, EMPTY), 1.0, 30_000, rng).slots
+    sampled = [(slots == t).any(axis=1).mean() for t in range(p)]
+    assert sampled == pytest.approx(enumerated(X, both[:, -1], widths, 0.3, known), abs=0.025)
+
+
+@pytest.mark.parametrize("family", RESPONSES)
+def test_every_family_has_signals_a_summary_and_a_held_out_score(family):
+    path = lk.glmm_lasso(FORMULA, *simulate(family=family), family=family)
+    signals = path.signals()
+    assert sets(signals) == [["x0", "x2"], ["x1"]] and (signals.table["probability"] >= 0.95).all()
+    low, high = signals.table.set_index("lead").loc["x1", ["ci_low", "ci_high"]]
+    refit = path.fit_with(path.support)
+    assert low < refit.coef["x1"] < high and (high - low) / 3.92 == pytest.approx(refit.se["x1"], rel=0.3)
+    scores = path.cross_validate(3)
+    assert scores.iloc[0] > 0.15 and -0.2 < scores.iloc[1] < 0.02
+
+
+def test_signals_use_the_users_labels_and_units_and_share_between_duplicates():
+    data, X = simulate(p=400)
+    X = X.rename(columns={"x1": "<b>$a_"}).assign(copy=X["x1"], constant=1.0)
+    plain = lk.glmm_lasso(FORMULA, data, X).signals()
+    signals = pickle.loads(
+        pickle.dumps(lk.glmm_lasso(FORMULA, data.assign(y=1e3 * data["y"]), 10 * X + 5).signals())
+    )
+    assert sets(signals) == [["<b>$a_", "copy"], ["x0", "x2"]] and signals.probability.index.equals(X.columns)
+    assert signals.probability[["<b>$a_", "copy", "constant"]].tolist() == [0.5, 0.5, 0]
+    one, other = (result.table.set_index("lead").loc["<b>$a_", "estimate"] for result in (plain, signals))
+    assert other == pytest.approx(100 * one, rel=0.02) and "<b>" not in signals._repr_html_()
+    ax = plt.subplots()[1]
+    assert signals.plot(ax=ax) is ax and len(ax.get_legend().get_texts()) == 2
+    ax.figure.canvas.draw()
+    plt.close("all")
+
+
+def test_the_seed_fixes_the_signals_and_storage_does_not_matter():
+    data, X = simulate()
+    path = lk.glmm_lasso(FORMULA, data, X)
+    assert path.signals().table.equals(path.signals().table)
+    assert not path.signals(seed=1).probability.equals(path.signals().probability)
+    assert sets(lk.glmm_lasso(FORMULA, data, sparse.csr_array(X.to_numpy())).signals()) == sets(
+        path.signals()
+    )
+
+
+def test_a_factor_is_one_member_and_penalty_factors_are_obeyed():
+    data, X = simulate()
+    X["f"] = np.random.default_rng(1).choice(list("abcd"), 240)
+    X["almost f"] = X["f"].where(X.index > 0, "a" if X["f"][0] == "c" else "c")
+    data["y"] += 1.5 * (X["f"] == "b")
+    path = lk.glmm_lasso(FORMULA, data, X, penalty_factor={"x1": 0, "x0": np.inf})
+    signals = path.signals()
+    assert ["x2"] in sets(signals) and len(signals.table) == 2 and signals.table["estimate"].isna().sum() == 1
+    assert signals.probability[["f", "almost f"]].sum() > 0.99
+    assert signals.probability[["x0", "x1"]].tolist() == [0, 1] and "[T.b]" in str(path.summary())
+
+
+def test_noise_and_unusable_candidates_give_an_empty_table():
+    data, X = simulate(effects=(0, 0))
+    for candidates in X, X[["x0"]], X[["x0"]] * 0:
+        path = lk.glmm_lasso(FORMULA, data, candidates)
+        signals = path.signals()
+        assert signals.table.empty and "ci_low" in signals.table and signals.probability.max() < 0.5
+        assert "(none)" in str(path.summary()) and signals.plot() and path.plot() and path.plot_criterion()
+    plt.close("all")
+
+
+def test_few_groups_do_not_turn_the_best_group_level_noise_into_a_signal():
+    for seed in range(4):
+        rng, g = np.random.default_rng(seed), np.arange(80) // 10
+        data = pd.DataFrame({"y": 2 * rng.normal(size=8)[g] + rng.normal(size=80), "g": g})
+        assert lk.glmm_lasso(FORMULA, data, rng.normal(size=(8, 200))[g]).signals().table.empty
+
+
+def confounded(seed, by_group):
+    rng, g = np.random.default_rng(seed), np.arange(320) // 4
+    draw = lambda *shape: rng.normal(size=(80, *shape))[g] if by_group else rng.normal(size=(320, *shape))  # noqa: E731
+    X = pd.DataFrame(draw(60)).add_prefix("x")
+    common = X[["x0", "x1", "x2"]].sum(axis=1)
+    y = 0.15 * common + X["x9"] + rng.normal(0, 0.5, 80)[g] + rng.normal(0, 0.7, 320)
+    return pd.DataFrame({"y": y, "g": g, "a": common + 0.6 * draw(), "t": np.arange(320) % 4}), X
+
+
+@pytest.mark.parametrize("by_group", [False, True])
+@pytest.mark.parametrize("side", ["a + t", "a * t"])
+def test_effects_adjust_for_what_predicts_the_exposure(by_group, side):
+    data, X = confounded(0, by_group)
+    path = lk.glmm_lasso(f"y ~ {side} + (1 | g)", data, X)
+    effects, refit = path.effects(), path.refit()
+    assert list(effects) == ["estimate", "se", "p_value", "ci_low", "ci_high", "adjusted_for"]
+    adjusted = effects.loc["a", "adjusted_for"]
+    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 7
+    direct = lk.lmer(" + ".join([f"y ~ {side} + (1 | g)", *adjusted]), data.join(X), reml=False).table
+    numbers = effects.drop(columns="adjusted_for")
+    assert np.allclose(numbers.loc["a"], direct.loc["a", numbers.columns], atol=1e-5)
+    assert np.isnan(refit.table.loc["a", "p_value"]) and "also adjusted for" in str(path.summary())
+    assert np.allclose(numbers.loc["t"], refit.table.loc["t", numbers.columns])
+
+
+def test_a_factor_with_many_levels_is_screened_too():
+    data, X = confounded(1, True)
+    data["band"] = pd.qcut(data["a"], 10).cat.codes.map("b{}".format)
+    data["y"] += data["a"]
+    effects = lk.glmm_lasso("y ~ band + (1 | g)", data, X, penalty_factor={"x0": 50}, search=False).effects()
+    assert len(effects) == 10 and "x0" in effects["adjusted_for"].iloc[-1]
+
+
+def test_scores_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    mean, weights = rng.gamma(3, size=200), rng.integers(1, 4, 200).astype(float)
+    for family, power, y in (
+        ("gaussian", 0, rng.normal(mean)),
+        ("poisson", 1, rng.poisson(mean)),
+        ("gamma", 2, rng.gamma(mean)),
+    ):
+        design = ModelData(
+            y=y * 1.0, weights=weights, offset=np.zeros(200), X=np.ones((200, 1)), groupings=()
+        )
+        ours = deviance_explained(design, find_family(family), mean, np.ones(1))
+        assert ours == pytest.approx(d2_tweedie_score(y, mean, sample_weight=weights, power=power), abs=1e-6)
+    y, score = 1.0 * (rng.normal(mean) > 3), mean.round()
+    assert auc(y, weights, score, np.zeros(200, int)) == pytest.approx(
+        roc_auc_score(y, score, sample_weight=weights)
+    )
+
+
+def test_cross_validation_holds_out_whole_groups_without_a_random_term():
+    rng, g = np.random.default_rng(0), np.arange(200) // 10
+    data = pd.DataFrame({"y": rng.normal(size=20)[g] + 0.2 * rng.normal(size=200), "site": g})
+    X = rng.normal(size=(20, 50))[g] + 0.1 * rng.normal(size=(200, 50))
+    path = lk.glmm_lasso("y ~ 1", data, X)
+    by_site = path.cross_validate(group="site")
+    assert path.cross_validate()["r2"] > 0.7 and by_site["r2"] < 0.2
+    assert np.allclose(lk.glmm_lasso("y ~ 1", data, X, group="site").cross_validate(), by_site)
+    with pytest.raises(ValueError, match="cannot be predicted"):
+        lk.glmm_lasso("y ~ factor(site)", data, X).cross_validate(group="site")
+
+
+def test_a_held_out_score_is_that_of_public_calls_on_the_other_groups():
+    data, X = simulate(family="poisson")
+    data["third"] = data["g"] % 3
+    means = pd.concat(
+        lk.glmm_lasso(FORMULA, data[~held], X[~held], family="poisson").predict(
+            data.join(X)[held], random="average"
+        )
+        for held in (data["third"] == k for k in range(3))
+    ).sort_index()
+    scores = lk.glmm_lasso(FORMULA, data, X, family="poisson").cross_validate(3, group="third")
+    assert scores["deviance_explained"] == pytest.approx(
+        d2_tweedie_score(data["y"], means, power=1), abs=2e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "option"),
+    [
+        *(("signals", option) for option in ({"level": 95}, {"level": "high"}, {"seed": -1})),
+        *(
+            ("cross_validate", option)
+            for option in ({"folds": -3}, {"folds": 2.5}, {"group": "h"}, {"seed": 0.5})
+        ),
+    ],
+)
+def test_bad_options_are_named(method, option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        getattr(lk.glmm_lasso(FORMULA, *simulate()), method)(**option)
+
+
+def test_the_summary_quotes_the_refit_and_prints_in_any_encoding():
+    data, X = simulate()
+    X.iloc[:3, 5] = np.nan
+    path = lk.glmm_lasso(FORMULA, data, X)
+    text = str(path.summary())
+    assert f"{path.refit().coef['x1']:.4g}" in text and f"{path[path.best].coef['x1']:.4g}" not in text
+    assert all(word in text for word in ("Search", "Background", "mean: 3", "Signals"))
+    assert text.isascii() and repr(path).isascii() and "x1" in repr(path)
+
+
+@pytest.mark.parametrize("criterion", ["ebic", "cv"])
+def test_the_criterions_plot_shows_its_minimum_and_its_scale(criterion):
+    path = lk.glmm_lasso(FORMULA, *simulate(family="poisson", p=300), family="poisson", criterion=criterion)
+    ax, values = path.plot_criterion(), path.table[criterion]
+    (bottom, top), ticks = ax.get_ylim(), ax.get_xticks()
+    assert (
+        bottom < values.min()
+        and values.iloc[0] < top
+        and values.iloc[0] - values.min() > 0.3 * (top - bottom)
+    )
+    assert ((min(ax.get_xlim()) <= ticks) & (ticks <= max(ax.get_xlim()))).sum() >= 3
+    plt.close("all")
