@@ -61,7 +61,7 @@ class WorkingModel:
     @cached_property
     def sketch(self) -> Floats:
         """xᵀs for every column, and a few random s with covariance P. A row's mean square estimates xᵀPx."""
-        return self.problem.candidates.correlate(self.P.draws.scores.T)
+        return self.problem.candidates.correlate(self.P.draws.T)
 
     @cached_property
     def tau0(self) -> float:
@@ -254,7 +254,7 @@ def _starts(selection: Selection, free: Ints, rng: np.random.Generator) -> list[
 
 def sample_supports(selection: Selection, rng: np.random.Generator) -> Posterior:
     """Draws from the posterior over supports, in the model that a selection ended with."""
-    problem, (competing, free) = selection.trace.problem, roles(selection.spec)
+    problem, (competing, free) = selection.problem, roles(selection.spec)
     if not len(competing):
         return Posterior(draw=competing, term=competing, beta=np.zeros(0), tau=np.zeros(0))
     starts = _starts(selection, free, rng)

@@ -28,7 +28,7 @@ def _mean_of_new_groups(selection: Selection[Spec], new: Spec) -> Floats:
     eta = selection.predict_fixed(new) + new.design.offset
     if family.gaussian:
         return eta
-    fitted = user_parameters(selection.trace.problem.model, point.x, point.basis, point.mode.u, point.psi)
+    fitted = user_parameters(selection.problem.model, point.x, point.basis, point.mode.u, point.psi)
     variance = np.zeros(len(eta))
     for f, (term, S) in enumerate(zip(selection.spec.design.groupings, fitted.covariances, strict=True)):
         if term.known is None:

@@ -31,9 +31,7 @@ def _exposures(path: "LassoPath", own: Ints) -> Floats:
     if len(own) <= MOST_EXPOSURES:
         return path.design.X[:, own].T
     point = path.selection.refit.descent.point
-    fitted = user_parameters(
-        path.selection.trace.problem.model, point.x, point.basis, point.mode.u, point.psi
-    )
+    fitted = user_parameters(path.selection.problem.model, point.x, point.basis, point.mode.u, point.psi)
     return (path.design.X[:, own] @ fitted.beta[own])[None]
 
 

@@ -69,7 +69,7 @@ def plot_criterion(path: "LassoPath", ax: "Axes | None" = None) -> "Axes":
         return _lambda_axis(path, ax, lambdas, "held-out deviance per row")
     ax.plot(lambdas, values, ".-", drawstyle="steps-post")
     if path.info["search"] and any(path.info["search"].values()):
-        searched = path.selection.trace.scorer.judge.criteria(path.selection.refit)[0]
+        searched = path.selection.judge.criteria(path.selection.refit)[0]
         ax.axhline(searched, color="C1", lw=1, label="after the search")
         ax.legend(frameon=False, fontsize="small")
     return _lambda_axis(path, ax, lambdas, f"{criterion.upper()} of the refitted model")
