@@ -152,3 +152,31 @@ def test_the_simulated_study_follows_its_truth():
     estimate = np.linalg.lstsq(np.vstack(design), np.concatenate(products))[0]
     assert list(truth.variances) == [0.03, 0.06, 0.15]
     assert estimate == pytest.approx(truth.variances.to_numpy(), abs=0.012)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no umask")
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+def test_a_download_has_the_permissions_of_any_new_file(server, umask):
+    before = os.umask(umask)
+    try:
+        assert fetch(NAME).stat().st_mode & 0o777 == 0o666 & ~umask
+    finally:
+        os.umask(before)
+
+
+def test_a_silent_server_is_given_up(server, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT", 0.1)
+    server.shutdown()  # It still accepts connections, and never answers.
+    assert_refused(server)
+    assert os.listdir(server.folder) == []
+
+
+def test_the_mice():
+    require("mice.RData")
+    mice = lk.datasets.mice()
+    assert mice.genotypes.shape == (1814, 10346) and set(mice.genotypes.dtypes) == {np.dtype("int8")}
+    assert mice.genotypes.index.equals(mice.samples.index) and mice.samples["cage"].nunique() == 523
+    albino = mice.samples["CoatColour"] == "albino"
+    genotypes = mice.genotypes.to_numpy(np.float32)
+    score = (albino - albino.mean()).to_numpy() @ genotypes / genotypes.std(axis=0)
+    assert mice.markers["chromosome"].iloc[np.abs(score).argmax()] == "7"

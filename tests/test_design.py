@@ -276,6 +276,24 @@ def test_an_id_as_a_fixed_factor_is_refused_before_its_matrix_is_made():
         build_design("y ~ id", table)
 
 
+@pytest.mark.parametrize(
+    ("formula", "n", "levels", "message"),
+    [
+        ("y ~ f + f:y2", 4000, 1500, "3000 columns.*limit for 4000 rows is 2000"),
+        ("y ~ f", 100_000, 1500, "1499 of them for f.*limit for 100000 rows is 1000"),
+        ("y ~ (f | g)", 4000, 31, r"31 random effects.*30 may be correlated.*\(1 \| g:f\)"),
+        ("y ~ (f || g)", 4000, 300, "300 random effects.*is 100"),
+        ("y ~ (f || g)", 100_000, 60, "60 random effects.*is 54"),
+    ],
+)
+def test_sizes_that_cannot_be_fitted_are_refused_at_once(formula, n, levels, message):
+    table = pd.DataFrame(
+        {"y": np.arange(n), "y2": 1.0, "f": pd.Categorical(np.arange(n) % levels), "g": np.arange(n) // 100}
+    )
+    with pytest.raises(ValueError, match=message):
+        build_design(formula, table)
+
+
 def test_counts_may_have_an_effect_for_each_row(data):
     assert (
         len(build_design("k ~ (1 | row)", data.assign(row=data.index), "poisson").groupings[0].levels) == 92

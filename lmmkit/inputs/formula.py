@@ -42,6 +42,7 @@ def quote(name: str) -> str:
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
+@lru_cache(maxsize=4096)
 def column_name(token: str) -> str | None:
     """The column that a token names, or None if it is anything but a name."""
     if token.startswith("`") and len(token) > 1 and _TOKEN.fullmatch(token):

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints, warn
-from .formula import Term, columns_of
-from .terms import Encoder, learn
+from .formula import columns_of
+from .terms import Encoder
 from .variables import Reader
 
 # %% ../../nbs/4_interface/inputs/13_rank.ipynb #1aa1b16e
@@ -99,10 +99,9 @@ class Dropped:
 
 
 def full_rank(
-    terms: Sequence[Term], reader: Reader, rows: Ints | slice, what: str
+    encoder: Encoder, reader: Reader, rows: Ints | slice, what: str
 ) -> tuple[Floats, Encoder, Dropped | None]:
-    """The independent columns of some terms, with a warning that names the others."""
-    encoder = learn(terms, reader, rows)
+    """The independent columns of an encoder, with a warning that names the others."""
     X = encoder.matrix(reader, rows)
     found = find_dependence(X, [len(block.term) > 1 for block in encoder.blocks for _ in block.names])
     if found is None:
