@@ -208,7 +208,7 @@ def select(spec: AnySpec, n_jobs: int | None = None) -> Selection[AnySpec]:
     found, options, cv = _explore(spec, ()), spec.options, None
     if options.overdispersion:
         found = _try_overdispersion(found)
-    if False and options.background and options.criterion != "cv":
+    if options.background and options.criterion != "cv":
         found = _try_background(found)
     points = found.trace.points
     if options.criterion == "cv":
