@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import DenseModel
+from scipy import special, stats
 from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import lmmkit as lk
 from lmmkit.textbook.laplace import MEANS
+from lmmkit.textbook.lasso import violations
 
 REFERENCE = Path(__file__).parent / "reference" / "lasso"
 CASES = json.loads((REFERENCE / "cases.json").read_text())
@@ -42,11 +44,11 @@ def simulate(family, link, seed=0, n=160, p=8):
     return data, X * rng.uniform(0.5, 2, size=p) + 1
 
 
-def assert_optimal(path, position, data, X, family, link=None, slope=None, standardize=True):
+def assert_optimal(path, position, data, X, family, link=None, slope=None, standardize=True, cov=None):
     """`slope(size, lam)` is the penalty's derivative, for each candidate's coefficient on the penalty's scale."""
     fit, lam = path[position], path.lambdas[position]
     fixed = data.assign(Intercept=1.0)[[name for name in fit.coef.index if name not in X]]
-    model = DenseModel(fit, data, fixed.join(X), family, link)
+    model = DenseModel(fit, data, fixed.join(X), family, link, cov=cov)
     assert model() == pytest.approx(-2 * fit.loglik, abs=1e-5)
     assert np.abs(model.gradient(fixed)).max() < 5e-3
     assert model.best_gain_from_variances() < 1e-6
@@ -78,7 +80,7 @@ def test_the_talks_own_packages(case, request):
 def test_every_point_of_a_default_path(family):
     link = "logit" if family == "binomial" else None
     data, X = simulate(family, link, seed=1, p=5)
-    path = lk.glmm_lasso("y ~ t + (t | g)", data, X, family=family)
+    path = lk.glmm_lasso("y ~ t + (t | g)", data, X, family=family, overdispersion=False)
     assert len(path) == 100 and path.table.n_selected[:2].tolist() == [0, 1]
     assert path[-1].varcorr["g"].iloc[0, 1] < 0
     for position in range(len(path)):
@@ -107,9 +109,68 @@ def test_every_point_of_a_path_with_far_more_candidates_than_rows():
 @pytest.mark.parametrize(("family", "link"), FAMILIES)
 def test_crossed_effects_in_every_family(family, link):
     data, X = simulate(family, link)
-    path = lk.glmm_lasso("y ~ t + (t | g) + (1 | h)", data, X, family=family, link=link)
+    path = lk.glmm_lasso("y ~ t + (t | g) + (1 | h)", data, X, family=family, link=link, overdispersion=False)
     for position in (0, 3, 15, 40):
         assert_optimal(path, position, data, X, family, link)
+
+
+@pytest.mark.parametrize(("family", "link"), [("gaussian", None), ("binomial", "logit")])
+def test_a_path_with_a_kinship_and_a_cage_effect(family, link):
+    rng = np.random.default_rng(3)
+    markers = rng.binomial(2, rng.beta(1, 1, size=(12, 150))[np.arange(60) // 5])
+    kinship = lk.kinship(pd.DataFrame(markers))
+    data = pd.DataFrame({"id": rng.permutation(120) % 55, "cage": np.arange(120) // 6})
+    X = pd.DataFrame(markers[data.id, :6] + rng.normal(size=(120, 6))).add_prefix("x")
+    eta = X.x0 - 1 + 0.15 * ((markers - 1) @ rng.normal(size=150))[data.id] + rng.normal(size=20)[data.cage]
+    data["y"] = rng.normal(eta) if family == "gaussian" else rng.binomial(1, special.expit(eta))
+    path = lk.glmm_lasso("y ~ 1 + (1 | id) + (1 | cage)", data, X, family=family, cov={"id": kinship})
+    assert path.converged and min(S.iloc[0, 0] for S in path[10].varcorr.values()) > 0.01
+    for position in range(0, 100, 11):
+        assert_optimal(path, position, data, X, family, link, cov={"id": kinship})
+
+
+def log_density_of(fit, y, family, moved=1.0):
+    """An ordinal or zero-inflated log-density from SciPy's, with the family's own parameters scaled by `moved`."""
+    if family == "ordinal":
+        cuts = np.r_[-np.inf, fit.thresholds * moved, np.inf]
+        return lambda eta: np.log(special.expit(cuts[y + 1] - eta) - special.expit(cuts[y] - eta))
+    extra = fit.zero_probability * moved
+
+    def counts(mu):
+        if family == "zero_inflated_poisson":
+            return stats.poisson.pmf(y, mu)
+        return stats.nbinom.pmf(y, fit.size * moved, 1 / (1 + mu / (fit.size * moved)))
+
+    return lambda eta: np.log(extra * (y == 0) + (1 - extra) * counts(np.exp(eta)))
+
+
+@pytest.mark.parametrize("family", ["ordinal", "zero_inflated_poisson", "zero_inflated_negative_binomial"])
+def test_the_families_with_several_parameters(family):
+    (data, X), rng = simulate("gaussian", None, p=5), np.random.default_rng(0)
+    if family == "ordinal":
+        y = np.digitize(2 * data.y + rng.logistic(size=160), [-2, 0, 1.5])
+    else:
+        mu = np.exp(1.5 + 0.4 * data.y)
+        y = rng.poisson(mu if "poisson" in family else rng.gamma(3, mu / 3)) * (rng.random(160) > 0.25)
+    data["y"], standard = y, (X - X.mean()) / X.std(ddof=0)
+    path = lk.glmm_lasso("y ~ t + (1 | g)", data, X, family=family, overdispersion=False)
+    assert path.converged and ("Intercept" in path.coefs) == (family != "ordinal")
+    for position in (0, 3, 15, 40):
+        fit, lam = path[position], path.lambdas[position]
+        columns = data.assign(Intercept=1.0).join(X)[fit.coef.index]
+        model, *moved = (
+            DenseModel(fit, data, columns, family, ell=log_density_of(fit, y, family, factor))
+            for factor in (1, 0.99, 1.01)
+        )
+        assert model() == pytest.approx(-2 * fit.loglik, abs=1e-4) and model() < min(
+            other() for other in moved
+        )
+        assert np.abs(model.gradient(data[["t"]].assign(one=1.0))).max() < 1e-2
+        assert model.best_gain_from_variances() < 1e-5
+        assert (
+            violations(model.gradient(standard), fit.coef[X.columns].to_numpy(), lam).max()
+            < 1e-2 + 1e-3 * lam
+        )
 
 
 @pytest.mark.parametrize(("family", "link"), FAMILIES)

@@ -120,7 +120,7 @@ class Judge:
 # %% ../../nbs/3_engine/lasso/07_selection.ipynb #15b04102
 #: The choice is settled after this many supports in a row have failed to improve on the best.
 PATIENCE = 10
-#: It is also settled once two have, and they hold this many more candidates: a deep path takes long strides.
+#: It is also settled once two have, and they hold this many more columns: a deep path takes long strides.
 OVERSHOOT = 50
 
 
@@ -151,7 +151,7 @@ class Scorer:
             self.known[key] = self.judge.criteria(refit)
             value = self.known[key][self.column]
             self.last, self.failures = refit if value < np.inf else None, self.failures + 1
-            self.size = len(support)
+            self.size = len(self.judge.problem.candidates.span(support))
             if value < self.best:
                 self.best, self.best_size, self.failures = value, self.size, 0
                 self.refits = dict([*self.refits.items(), (key, refit)][-2:])

@@ -167,7 +167,7 @@ def _with_progress(steps: Iterator[Step], total: int) -> Iterator[Step]:
             yield from progress(steps, total - done, "lasso path")
 
 
-#: A default path goes on until this many candidates are in, so that its plot shows what lost.
+#: A default path goes on until this many columns are in, so that its plot shows what lost.
 SHOWN = 100
 
 
@@ -186,7 +186,7 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         for last, point in _with_progress(solve_path(problem, null, lambdas, spec.limit), len(lambdas)):
             points.append(point)
             scores.append(scorer.score(point.support, penalised_start(last)) if scored else (np.nan,) * 3)
-            if may_end and len(point.support) >= SHOWN:
+            if may_end and len(spec.candidates.span(point.support)) >= SHOWN:
                 if scorer.settled if scored else _lowest_bic(problem, points) < len(points) - PATIENCE:
                     break
         if options.lambdas is not None:
