@@ -190,6 +190,14 @@ def test_ids_in_a_shared_column_decide_the_rows():
         assert_allclose(everything(found), standardised(R))
 
 
+def test_saved_row_numbers_are_no_ids_and_a_count_of_days_stays_a_candidate():
+    data, table = make_data(), pd.DataFrame(R).add_prefix("x")
+    with pytest.raises(ValueError, match="only numbered"):
+        prepare(FORMULA, data.drop(9).reset_index(drop=True).reset_index(), table.reset_index())
+    data = data.join(table).assign(day=np.arange(N))
+    assert list(prepare(FORMULA, data, data[["day", "x0"]])[1].terms) == ["day", "x0"]
+
+
 def test_two_columns_that_could_be_the_id_are_refused():
     ids = pd.Index([f"s{k}" for k in range(N)])
     with pytest.raises(ValueError, match=r"\['animal', 'dam'\].*set_index"):

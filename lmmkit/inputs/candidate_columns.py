@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_LEVELS', 'SPARSE_FROM', 'numeric_columns', 'factor_columns', 'typical', 'filled', 'Filling', 'plan_filling',
-           'Layout', 'lay_out', 'new_spec', 'joined', 'Score']
+           'Layout', 'lay_out', 'joined', 'Score']
 
 # %% ../../nbs/4_interface/inputs/07_candidate_columns.ipynb #19239ba9
 from collections.abc import Hashable, Sequence
@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..common.basics import Floats, Ints, warn
-from .candidate_spec import CandidateSpec, read_candidate_spec, with_text_labels
+from .candidate_spec import CandidateSpec, as_texts, read_candidate_spec, with_text_labels
 from .formula import Term, columns_of, label, quote, term_label
 from .tables import as_factor, as_matrix, as_numbers, as_pandas, holds_numbers, require_columns
 from .terms import Block, Encoder, encode_terms
@@ -214,22 +214,15 @@ def lay_out(
     )
 
 # %% ../../nbs/4_interface/inputs/07_candidate_columns.ipynb #590d8c1a
-def new_spec(data: pd.DataFrame, candidates: Any, groups: Sequence[str]) -> CandidateSpec:
-    """The columns of `candidates` for new rows, or those of the data if there is no such table."""
-    if candidates is None or isinstance(candidates, str):
-        return read_candidate_spec(data.columns, data, ())
-    return read_candidate_spec(candidates, data, (), groups)
-
-
 def joined(
-    data: pd.DataFrame, offer: CandidateSpec, names: Sequence[str], fills: dict[str, Any]
+    data: pd.DataFrame, offer: CandidateSpec | None, names: Sequence[str], fills: dict[str, Any]
 ) -> pd.DataFrame:
     """The data, with those of the named columns that only the candidates have, and with `fills` in their gaps."""
-    data = with_text_labels(data)
-    lacking = [name for name in dict.fromkeys(names) if name not in data.columns and name in offer.texts]
-    rows = offer.rows(data, np.arange(len(data))) if lacking else np.arange(0)
-    new = pd.DataFrame({name: offer.column(name, rows).array for name in lacking}, data.index)
-    data = pd.concat([data, new], axis=1) if lacking else data.copy(deep=False)
+    data = with_text_labels(data).copy(deep=False)
+    if offer and (lacking := [name for name in names if name not in data.columns and name in offer.texts]):
+        rows = offer.rows(data, np.arange(len(data)))
+        new = pd.DataFrame({name: offer.column(name, rows).array for name in lacking}, data.index)
+        data = pd.concat([data, new], axis=1)
     for name, value in fills.items():
         if name in data.columns:
             require_columns(data, [name], "data")
@@ -256,7 +249,9 @@ class Score:
     def predict(self, data: Any, candidates: Any = None) -> Floats | None:
         """The value for each row of `data`, or None unless one of the two tables has all the candidates."""
         data = as_pandas(data)
-        offer = new_spec(data, candidates, self.groups)
+        if candidates is None and not self.plain.isin(as_texts(data.columns)).all():
+            return None
+        offer = read_candidate_spec(data.columns if candidates is None else candidates, data, (), self.groups)
         if ((chosen := offer.texts.get_indexer(self.plain)) < 0).any():
             return None if candidates is None else self.predict(data)
         needed = columns_of(chain(*(encoder.variables for encoder, _ in self.coded)))

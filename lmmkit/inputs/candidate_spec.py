@@ -94,19 +94,15 @@ class CandidateSpec:
 # %% ../../nbs/4_interface/inputs/06_candidate_spec.ipynb #f0fb687e
 def _shared_id(frame: pd.DataFrame, data: pd.DataFrame, groups: Sequence[str]) -> Hashable | None:
     """A column of both tables that tells the rows of the candidates apart, if there is one."""
-    shared = (name for name in data.columns.tolist() if name in frame.columns)
-    for name in islice(shared, 20):  # Tables that share more were cut from one table, and are in step.
+    # Tables that share more than a few columns were cut from one table, and are in step.
+    shared = list(islice((name for name in data.columns.tolist() if name in frame.columns), 20))
+    for name in shared:
         ids = frame[name].dropna()
-        if (
-            ids.dtype.kind == "b"
-            or len(ids) < 2
-            or not ids.is_unique
-            or not isinstance(data[name], pd.Series)
-        ):
+        if ids.dtype.kind == "b" or len(ids) < 2 or not ids.is_unique:
             continue
-        if name in groups or called_like_an_id(name) or not holds_numbers(ids):
-            return name
-        if ids.dtype.kind in "iu" and ids.max() - ids.min() == len(ids) - 1:
+        alone = ids.dtype.kind in "iu" and set(shared) <= {name, *groups}
+        if alone or name in groups or called_like_an_id(name) or not holds_numbers(ids):
+            require_columns(data, [name], "data")
             return name
     return None
 

@@ -22,7 +22,6 @@ from lmmkit.inputs.candidate_columns import (
     filled,
     joined,
     lay_out,
-    new_spec,
     numeric_columns,
     plan_filling,
 )
@@ -177,7 +176,9 @@ class Candidates(StandardisedColumns):
             else:
                 fills |= {name: self.filling.values[name] for name in columns_of(encoder.variables)}
         fills = {name: value for name, value in fills.items() if name not in model.variables}
-        offer = new_spec(data, candidates, model.group_variables)
+        offer = (
+            None if candidates is None else read_candidate_spec(candidates, data, (), model.group_variables)
+        )
         return joined(data, offer, [*model.variables, *fills], fills)
 
     def encode(self, data: Any, term_idx: Ints) -> Floats:

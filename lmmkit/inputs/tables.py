@@ -328,7 +328,8 @@ def _only_numbered(index: pd.Index, other: pd.Index) -> bool:
     """Whether two different indexes count rows, and do not name them."""
     if not is_numbering(other) or index.dtype.kind not in "iu":
         return False
-    if index.name is not None and (index.name == other.name or not index.is_unique):
+    named = index.name is not None and not re.fullmatch(r"(?i)(unnamed: \d+|index|row|)", str(index.name))
+    if named and (index.name == other.name or not index.is_unique):
         return False
     return is_numbering(index) or (not index.is_unique and index.max() < len(other) - 1)
 

@@ -36,11 +36,18 @@ def contrasts(kind: str, levels: tuple[str, ...], reduced: bool) -> tuple[Any, l
         raise ValueError(
             f"An ordered factor with levels {levels[:3]}, … has over 50: use cat.as_unordered()."
         )
-    from formulaic.transforms.contrasts import ContrastsRegistry
-
     # A lone level keeps its column of ones, to be reported as collinear like any other constant.
     reduced = reduced and len(levels) > 1
-    coding = getattr(ContrastsRegistry, kind if reduced else "treatment")()
+    if kind == "treatment" or not reduced:  # The default spares a first fit the time to import formulaic.
+        K = (
+            sparse.eye_array(len(levels), format="csr")
+            if len(levels) >= SPARSE_LEVELS
+            else np.eye(len(levels))
+        )
+        return K[:, int(reduced) :], [f"[{'T.' * reduced}{level}]" for level in levels[reduced:]]
+    from formulaic.transforms.contrasts import ContrastsRegistry
+
+    coding = getattr(ContrastsRegistry, kind)()
     K = coding.get_coding_matrix(levels, reduced, sparse=len(levels) >= SPARSE_LEVELS)
     K = sparse.csr_array(K, dtype=float) if sparse.issparse(K) else K.to_numpy(dtype=float)
     pattern, fields = (
