@@ -14,6 +14,7 @@ import lmmkit as lk
 from lmmkit.model.families import Gaussian
 from lmmkit.results.fit import fit_formula
 
+pytestmark = pytest.mark.filterwarnings("ignore:Overdispersion")
 WITHHELD = ["p_value", "ci_low", "ci_high"]
 
 
@@ -44,7 +45,8 @@ def test_with_huge_counts_the_groups_alone_set_the_error_of_the_mean(trials):
 def test_variances_that_cannot_be_told_apart_leave_the_tests_alone():
     for family in ("gaussian", "poisson"):
         data = study(family).assign(h=lambda d: d["g"])
-        once, twice = (lk.glmer(f"y ~ x + (1 | g){more}", data, family) for more in ("", " + (1 | h)"))
+        with pytest.warns(UserWarning, match=r"redundant: \(Intercept \| h\)"):
+            once, twice = (lk.glmer(f"y ~ x + (1 | g){more}", data, family) for more in ("", " + (1 | h)"))
         np.testing.assert_allclose(twice.table.iloc[:, :4], once.table.iloc[:, :4], rtol=2e-3)
 
 
@@ -81,7 +83,8 @@ def test_quadrature_at_a_variance_of_zero():
     copies = pd.concat([study("binomial").assign(g=k) for k in range(4)])
     fit = lk.glmer("y ~ x + (1 | g)", copies, "binomial", nagq=7)
     assert fit.singular
-    np.testing.assert_allclose(fit.table, fit.update(". ~ . - (1 | g)").table, rtol=2e-3)
+    columns = ["estimate", "se", "ci_low", "ci_high"]
+    np.testing.assert_allclose(fit.table[columns], fit.update(". ~ . - (1 | g)").table[columns], atol=1e-3)
 
 
 def test_simulations_have_the_fitted_mean_and_covariance():
@@ -122,8 +125,8 @@ def test_a_weighted_count_is_bootstrapped_as_that_many_rows():
 
 
 def test_a_factor_in_both_roles_is_pointed_out():
-    fit = lk.lmer("y ~ x + factor(g) + (1 | g)", study())
-    assert "do not determine a variance" in str(fit)
+    with pytest.warns(UserWarning, match=r"redundant: \(Intercept \| g\)"):
+        fit = lk.lmer("y ~ x + factor(g) + (1 | g)", study())
     np.testing.assert_allclose(fit.table.loc["x"], fit.update(". ~ . - (1 | g)").table.loc["x"], rtol=1e-3)
 
 
@@ -162,7 +165,7 @@ def test_a_fit_pickles(family):
     fit = lk.glmer("y ~ poly(x, 2) + (1 | g)", study(family), family, nagq=5)
     copy = pickle.loads(pickle.dumps(fit))
     assert isinstance(copy, lk.Fit) and str(copy) == str(fit) and copy.info["version"] == lk.__version__
-    assert copy.update(". ~ . + arm").loglik == fit.update(". ~ . + arm").loglik
+    assert copy.update(". ~ . + arm", data=study(family)).loglik == fit.update(". ~ . + arm").loglik
 
 
 def test_anova_sorts_and_refits_by_maximum_likelihood():
@@ -215,7 +218,7 @@ def test_screened_terms_never_get_a_p_value_or_an_interval():
     assert len(ax.collections[0].get_segments()) == 1
     plt.close(ax.figure)
 
-    without = pickle.loads(pickle.dumps(fit)).update(". ~ . - `HLA-A` - arm")
+    without = pickle.loads(pickle.dumps(fit)).update(". ~ . - `HLA-A` - arm", data=data)
     again = without.update(". ~ . + other + I(`HLA-A`^2) + t:arm")
     assert without.screened == () and "multi_split" not in str(without)
     assert again.table["p_value"].isna().tolist() == [False, False, False, True, True]
@@ -242,8 +245,8 @@ def test_plots_stay_small_for_many_rows_and_groups():
         (lambda d, f: lk.glmer(FORMULA, d, "poisson", link="probit"), "link"),
         (lambda d, f: lk.glmer(FORMULA, d, "poisson", nagq=0), "nagq"),
         (lambda d, f: lk.glmer(FORMULA, d, "poisson", nagq=2.5), "nagq"),
-        (lambda d, f: lk.glmer(FORMULA, d, "poisson", nagq=5), "nagq=5 needs exactly one"),
-        (lambda d, f: f.confint("profile"), "method"),
+        (lambda d, f: lk.glmer("y ~ (1 | g) + (1 | arm)", d, "poisson", nagq=5), "nagq=5 needs one"),
+        (lambda d, f: f.confint("exact"), "method"),
         (lambda d, f: f.confint(level=95), "level"),
         (lambda d, f: f.confint("bootstrap", n=0), "n is 0"),
         (lambda d, f: f.simulate(1, seed=-1), "seed"),

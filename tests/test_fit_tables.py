@@ -11,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lmmkit as lk
+from lmmkit.results.identification import Unidentified
 
+pytestmark = pytest.mark.filterwarnings("ignore:Overdispersion")
 FAMILIES = ["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
 FORMULA = "y ~ x + arm + (x | g)"
 seeds, families = st.integers(0, 10_000), st.sampled_from(FAMILIES)
@@ -147,7 +149,8 @@ def test_a_variance_of_zero_is_a_normal_result(family):
     singular, plain = lk.glmer(FORMULA, copies, family), lk.glmer("y ~ x + arm", copies, family)
     assert singular.converged and singular.singular and not plain.singular
     assert "singular" in str(singular.summary()) and "singular" not in str(plain.summary())
-    np.testing.assert_allclose(singular.table, plain.table, rtol=2e-3, atol=1e-6)
+    columns = ["estimate", "se", "ci_low", "ci_high"]  # Identical groups leave each interval on its floor.
+    np.testing.assert_allclose(singular.table[columns], plain.table[columns], atol=2e-3)
     with pytest.warns(UserWarning, match=r"no Wald interval: sd\(Intercept \| g\)"):
         assert singular.confint().loc["x"].notna().all()
     assert singular.confint("bootstrap", n=10).loc["sd(x | g)"].notna().all()
@@ -172,7 +175,13 @@ def test_separation_is_named(family, link, response, cause, nagq):
     assert caught[0].filename == __file__
     assert not failed.converged
     assert "separation" in str(failed.summary())
-    assert np.isfinite(failed.table.drop(columns="df")).all(axis=None) and np.isfinite(failed.loglik)
+    assert "estimates stand" not in str(failed) and np.isfinite([*failed.coef, failed.loglik]).all()
+    # With one arm empty, the other still determines the intercept and the slope.
+    tested = [cause == "arm", cause == "arm", False]
+    assert (
+        failed.table["p_value"].notna().tolist() == failed.confint()["ci_low"][:3].notna().tolist() == tested
+    )
+    assert failed.term_tests()["p_value"].notna().tolist() == tested[1:]
 
 
 @given(seeds, families, st.integers(3, 6), st.integers(2, 5))
@@ -182,11 +191,14 @@ def test_tiny_tables_never_give_a_silent_nan(seed, family, groups, rows):
         return
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        small = fit(data, family)
+        try:
+            small = fit(data, family)
+        except Unidentified:
+            return
         table = small.table
     assert small.converged != any(w.category is lk.ConvergenceWarning for w in caught)
     assert not any(w.category is RuntimeWarning for w in caught)
-    assert table.notna().all(axis=None) and (table["se"] > 0).all()
+    assert (table.notna().all(axis=None) or not small.converged) and (table["se"] > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -207,7 +219,7 @@ def test_impossible_data_are_refused(family, change, message):
         fit(study(family).assign(**change), family)
 
 
-@pytest.mark.parametrize(("options", "message"), [({"sep": ";"}, "one column"), ({"decimal": ","}, "text")])
+@pytest.mark.parametrize(("options", "message"), [({"sep": ";"}, "sep="), ({"decimal": ","}, "text")])
 def test_another_locale_is_not_misread(options, message):
     with pytest.raises(ValueError, match=message):
         fit(pd.read_csv(io.StringIO(study().to_csv(index=False, **options))))

@@ -8,6 +8,7 @@ __all__ = ['select_random_slopes']
 # %% ../../nbs/4_interface/calls/06_slopes.ipynb #ce7511b3
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,9 @@ from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, warn
 from ..inputs.formula import columns_of, label, parse, quote, term_label
 from ..inputs.tables import require_columns
-from ..results.fit import Fit
+from ..results.fit import Fit, fit_design
+from ..results.identification import Unidentified
+from ..solver.nodes import nodes_of
 
 # %% ../../nbs/4_interface/calls/06_slopes.ipynb #6dcf0e32
 def _eligible(fit: Fit, group: tuple[str, ...]) -> dict[str, str]:
@@ -47,18 +50,23 @@ def _without_dropped(fit: Fit, variables: Sequence[str]) -> Fit:
     used = np.isin(np.arange(len(data)), fit.design.rows)
     for column in columns_of(variables):
         data[column] = data[column].where(used)
-    return replace(fit, request=fit.request._replace(data=data))
+    return replace(fit, request=replace(fit.request, data=data))
 
 # %% ../../nbs/4_interface/calls/06_slopes.ipynb #a5394c15
+def _trials(fit: Fit, factor: str, waiting: dict[str, str]) -> dict[str, Fit]:
+    trials = {}
+    for name, x in waiting.items():
+        # The fit has given its own warnings already, and failures are counted.
+        with warnings.catch_warnings(action="ignore"), suppress(Unidentified):
+            trials[name] = fit.update(f". ~ . + (0 + center({x}) | {factor})")
+    return trials
+
+
 def _search(fit: Fit, factor: str, waiting: dict[str, str], max_slopes: int) -> tuple[Fit, pd.DataFrame]:
     """Add the best slope while that lowers equation 2. Returns the last fit, and a row for each trial."""
     rows = [(0, "(none)", fit.loglik, fit.bic, 0.0, fit.converged, True)]
     for step in range(1, min(max_slopes, len(waiting)) + 1):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The fit has given its own already, and failures are counted.
-            trials = {
-                name: fit.update(f". ~ . + (0 + center({x}) | {factor})") for name, x in waiting.items()
-            }
+        trials = _trials(fit, factor, waiting)
         scores = {
             name: trial.bic for name, trial in trials.items() if trial.converged and trial.bic < fit.bic
         }
@@ -118,7 +126,17 @@ def select_random_slopes(
                 f"among names {strangers[0]!r}, which cannot get a slope. Choose from {list(waiting)}."
             )
         waiting = {name: waiting[name] for name in names}
-    best, table = _search(_without_dropped(fit, list(waiting.values())), ":".join(term), waiting, max_slopes)
+    start, automatic = fit, fit.request.nagq == "auto" and not fit.family.gaussian
+    if automatic:
+        laplace = replace(fit.request, nagq=1)
+        start = (
+            fit_design(fit.design, laplace)
+            if nodes_of(fit.optimum.objective) > 1
+            else replace(fit, request=laplace)
+        )
+    best, table = _search(
+        _without_dropped(start, list(waiting.values())), ":".join(term), waiting, max_slopes
+    )
     trials = table.iloc[1:]
     if len(failed := trials["slope"][~trials["converged"]]):
         count = f"{len(failed)} of {len(trials)} models with a random slope"
@@ -127,5 +145,11 @@ def select_random_slopes(
             ConvergenceWarning,
         )
     slopes = trials["slope"][trials["chosen"]].tolist()
-    info = fit.info | best.info | {"seed": fit.info["seed"], "slopes": slopes, "comparison": table}
-    return replace(best if slopes else fit, info=info)
+    if not slopes:
+        best = fit
+    elif automatic:
+        best = fit_design(best.design, replace(best.request, nagq="auto"))
+    return replace(
+        best,
+        info=fit.info | best.info | {"seed": fit.info.get("seed"), "slopes": slopes, "comparison": table},
+    )
