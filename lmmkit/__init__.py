@@ -2,6 +2,7 @@
 
 from lmmkit import datasets
 from lmmkit.calls.anova import anova
+from lmmkit.calls.mixed import glmer, lmer
 from lmmkit.calls.motif_activity import motif_activity
 from lmmkit.calls.screening import glmm_lasso
 from lmmkit.calls.slopes import select_random_slopes
@@ -12,7 +13,7 @@ from lmmkit.common.basics import ConvergenceWarning
 from lmmkit.inputs.kinship import kinship, pedigree_kinship
 from lmmkit.inputs.plink import Genotypes, read_plink
 from lmmkit.motif.structures import LowRank
-from lmmkit.results.fit import Fit, glmer, lmer
+from lmmkit.results.fit import Fit
 from lmmkit.results.motif_fit import MotifFit
 from lmmkit.results.path import LassoPath
 from lmmkit.results.resampled import MultiSplit, StabilitySelection

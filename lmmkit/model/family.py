@@ -46,7 +46,6 @@ class Family(ABC):
     special_cases: ClassVar[tuple[str, ...]] = ()
     #: How many entries of ψ the optimiser estimates.
     n_psi = 0
-    has_psi = property(lambda self: self.n_psi > 0)
 
     def __init__(self, y: Floats, weights: Floats, n_categories: int = 0) -> None:
         self.y, self.weights, self.n_categories = y, weights, n_categories
