@@ -15,7 +15,7 @@ from scipy import sparse
 from ..common.basics import Floats
 from .data import RandomTerm
 from .factor import CholeskyFactor
-from .laplace import Laplace, Point
+from .laplace import Laplace, Point, precision_times
 from .parameters import user_roots
 from .precision import Precision, row_covariance
 
@@ -77,10 +77,7 @@ def _of_related_levels(
             1.0 if old.known is None else np.append(old.known.diagonal, old.known.diagonal.mean())[term.codes]
         )
         variance += unit * own * ((term.Z @ root) ** 2).sum(axis=1)
-    P, w, PX = Precision(model, point), point.mode.w, np.empty(objective.X.shape)
-    for j, column in enumerate(objective.X.T):
-        PX[:, j] = w * (column - point.mode.factor.solve(w * column)[1])
-    PX = model.rotate_back(PX)
+    P, PX = Precision(model, point), model.rotate_back(precision_times(point.mode, objective.X))
     for band in _bands(count, model.n):
         c = row_covariance(model, point, [replace(t, codes=t.codes[band], Z=t.Z[band]) for t in terms])
         variance[band] -= unit**2 * P.quadratic(c)

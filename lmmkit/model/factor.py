@@ -129,7 +129,7 @@ def add_times(columns: Ints, A: Floats, u: Floats, out: Floats) -> None:
 # %% ../../nbs/3_engine/model/05_factor.ipynb #51640d6c
 @kernel
 def _place(indptr: Ints, indices: Ints, tail: int, row: int, column: int, above: int) -> int:
-    """Where entry (row, column) is stored. The walk starts at `above`, if that is a place in the same column."""
+    """Where entry (row, column) is stored. The search starts at `above`, if that is a place in the same column."""
     lead = len(indptr) - 1
     if column >= lead:
         return len(indices) + (column - lead) * tail + row - lead

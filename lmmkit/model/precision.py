@@ -17,7 +17,7 @@ from ..common.basics import Floats
 from .data import RandomTerm
 from .factor import add_transposed_times
 from .known import MAX_KNOWN
-from .laplace import Mode, Point, stepping_mode
+from .laplace import Mode, Point, precision_times, stepping_mode
 from .parameters import user_parameters, user_roots
 from .scaling import Model
 
@@ -70,12 +70,7 @@ class Precision:
 
     def times(self, M: Floats) -> Floats:
         """PM, for a vector or for columns."""
-        w, factor = self._mode.w, self._mode.factor
-        vectors = np.multiply(self.model.rotate(M).T, w, order="C")
-        for v in np.atleast_2d(vectors):
-            v -= w * factor.solve(v)[1]
-        vectors /= self._unit
-        return self.model.rotate_back(vectors.T)
+        return self.model.rotate_back(precision_times(self._mode, self.model.rotate(M))) / self._unit
 
     @cached_property
     def _triangle(self) -> Floats | None:

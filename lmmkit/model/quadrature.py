@@ -108,7 +108,7 @@ class Quadrature(Laplace):
         point = super().evaluate(x, basis, near)
         if point is None:
             return None
-        model, mode, Z, K = self.model, point.mode, point.Z, self.model.covariance.K
+        model, mode, Z, K = self.model, point.mode, point.work.Z, self.model.covariance.K
         groups, levels = model.pattern.columns[0] // np.uint32(K), model.pattern.q // K
         sd = np.maximum(np.sqrt(x[:K]), LEAST_SD)
         A, u = Z.T * sd, mode.u.reshape(levels, K) * sd / np.sqrt(np.maximum(x[:K], FLOOR))

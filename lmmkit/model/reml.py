@@ -13,7 +13,7 @@ from scipy.linalg import blas, lapack
 
 from ..common.basics import Floats
 from .factor import add_transposed_times
-from .laplace import Laplace, Point, over_levels
+from .laplace import Laplace, Point, over_levels, precision_times
 
 # %% ../../nbs/3_engine/model/09_reml.ipynb #868a2686
 @dataclass(frozen=True)
@@ -28,8 +28,7 @@ class Restricted(Laplace):
         point = super().evaluate(x, basis, near)
         if point is None or not self.X.size:
             return point
-        w, factor, k = point.mode.w, point.mode.factor, self.X.shape[1]
-        PX = np.array([w * (column - factor.solve(w * column)[1]) for column in self.X.T]).T
+        PX, k = precision_times(point.mode, self.X), self.X.shape[1]
         U, failed = lapack.dpotrf(self.X.T @ PX)
         if failed:
             return None

@@ -11,8 +11,9 @@ import numpy as np
 from ..model.laplace import Laplace, Point
 from ..model.quadrature import Quadrature, can_integrate
 from .curvature import information
-from .fitting import maximise_likelihood, runs_away
+from .fitting import maximise_likelihood
 from .optimiser import Descent, bounds, propose
+from .status import runs_away
 
 # %% ../../nbs/3_engine/solver/09_nodes.ipynb #dbe233d2
 #: A bias of this many standard errors takes a 95% interval's coverage down to 94.5%.
