@@ -102,6 +102,18 @@ def test_signals_use_the_users_labels_and_units_and_share_between_duplicates():
     plt.close("all")
 
 
+def test_the_pool_loses_nothing_against_sampling_among_all_candidates(monkeypatch):
+    data, X = simulate(p=500, effects=(0, 0))
+    for j in range(1, 500):
+        X.iloc[:, j] = 0.98 * X.iloc[:, j - 1] + 0.2 * X.iloc[:, j]
+    path = lk.glmm_lasso(FORMULA, data.assign(y=data["y"] + 0.35 * X["x100"] - 0.35 * X["x400"]), X)
+    monkeypatch.setattr("lmmkit.inference.chains.POOL_SIZES", (40, 200))
+    pooled = path.signals().probability
+    monkeypatch.setattr("lmmkit.inference.chains.POOL_SIZES", (500, 500))
+    whole = path.signals().probability
+    assert (whole - pooled).abs().max() < 0.06 and (pooled[whole > 0.02] > 0).all() and (whole > 0.02).sum() > 6
+
+
 def test_the_seed_fixes_the_signals_and_storage_does_not_matter():
     data, X = simulate()
     path = lk.glmm_lasso(FORMULA, data, X)

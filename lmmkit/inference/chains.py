@@ -126,9 +126,10 @@ def choose_pool(working: WorkingModel, terms: Ints, tau: float) -> Ints:
     chance = evidence - empty
     for term in terms:
         slot = np.flatnonzero(owner == term)
-        returned = (W[:, slot] @ np.linalg.inv(C[np.ix_(slot, slot)]) * W[:, slot]).sum(axis=1)
+        overlap = W[:, slot] @ np.linalg.inv(C[np.ix_(slot, slot)])
+        returned = (overlap * W[:, slot]).sum(axis=1)
         doubted = np.maximum(BENEFIT_OF_DOUBT * information, information - returned)
-        evidence = _evidence(score + W[:, slot] @ beta[slot], doubted + returned, starts, tau)
+        evidence = _evidence(score + overlap @ beta[slot], doubted + returned, starts, tau)
         chance = np.maximum(chance, evidence - max(empty, evidence[term]))
     best = competing[np.argsort(-chance[competing], kind="stable")]
     room = np.where(chance[best] > np.log(REAL_CHANCE), POOL_SIZES[1], POOL_SIZES[0])
