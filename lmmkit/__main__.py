@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     a, b = study.truth.slope_genes
     path = lk.glmm_lasso(f"y ~ {a} + {b} + (0 + {a} + {b} || strain)", study.samples, study.genes)
     fit = path.refit()
-    print(path.summary(), fit.summary(), beside_truth(path, fit, study.truth), sep="\n\n\n")
+    print(path, fit.summary(), beside_truth(path, fit, study.truth), sep="\n\n\n")
 
 # %% ../nbs/4_interface/calls/21_main.ipynb #21e5e024
 if __name__ == "__main__" and __package__:

@@ -125,7 +125,7 @@ def test_overdispersion_joins_and_the_refit_is_the_fit_with_an_effect_for_each_r
     path = lk.glmm_lasso(formula, data, X, family=family, max_selected=30)
     assert path.info["overdispersion"] and path.selected == ["x0", "x100"]
     assert (
-        len(lk.glmm_lasso(formula, data, X, family=family, max_selected=30, overdispersion=False).selected)
+        len(lk.glmm_lasso(formula, data, X, family=family, max_selected=30, overdispersion=False, background=False).selected)
         > 3
     )
     refit = pickle.loads(pickle.dumps(path)).refit()

@@ -249,7 +249,9 @@ def _coefficient_rows(path: LassoPath, positions: range) -> pd.DataFrame:
     values = np.zeros((len(rows), k + len(path.names)))
     values[:, :k] = [_parameters(path, row).beta for row in rows]
     values[:, k + path.spec.candidates.span(path.kept_terms)] = path.kept_coefs[rows]
-    return pd.DataFrame(values, rows, pd.Index(list(path.design.names)).append(path.names), copy=False)
+    names = pd.Index(list(path.design.names)).append(path.names)
+    first = int(path.design.categories is not None)  # An ordinal model's thresholds stand for its intercept.
+    return pd.DataFrame(values[:, first:], rows, names[first:], copy=False)
 
 
 def _penalised_fit(path: LassoPath, position: int) -> PenalisedFit:
