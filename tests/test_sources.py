@@ -73,6 +73,12 @@ def test_gaps_take_the_mean_of_the_rows_in_view(storage, rows):
         assert_allclose(fold.columns(np.arange(7), of=found).T, expected, atol=1e-10)
 
 
+def test_a_thin_sparse_table_is_like_its_dense_copy():
+    x = np.random.default_rng(0).normal(size=(N, 90)) * (np.arange(N)[:, None] % 30 == np.arange(90) % 30)
+    x[:, 8], x[5, 1] = x[:, 2], np.nan
+    assert_like_dense(prepare(FORMULA, make_data(), sparse.csr_array(x))[1], x)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_nothing_in_a_dropped_row_reaches_a_product(order):
     x, data = genotypes().astype(float, order=order), make_data()

@@ -143,7 +143,7 @@ def _products(terms: Sequence[Term], data: pd.DataFrame, rows: Ints) -> tuple[So
         v for v in dict.fromkeys(chain(*terms)) if quote(label(v)) == v and data[label(v)].dtype.kind in "iuf"
     ]
     place, state = {variable: j for j, variable in enumerate(numbers)}, dict.fromkeys(numbers, "numbers")
-    pairs = [term for term in terms if len(term) == 2 and term[0] in place and term[1] in place]
+    pairs: list[Term] = [term for term in terms if len(term) == 2 and term[0] in place and term[1] in place]
     x = np.empty((len(rows), len(numbers)), order="F")
     for variable, j in place.items():
         x[:, j] = as_numbers(data[label(variable)].iloc[rows], label(variable))

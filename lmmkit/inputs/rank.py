@@ -39,7 +39,7 @@ def find_dependence(X: Floats, is_product: Sequence[bool]) -> Dependence | None:
         return None
     except np.linalg.LinAlgError:
         floor = np.where(is_product, 0, 1e-7 * np.sqrt(len(X)) * X.std(axis=0))
-    columns, size = (np.linalg.qr(X, mode="r") if X.shape[1] >= WIDE else X).T, min(X.shape)
+    columns, size = (np.asarray(np.linalg.qr(X, mode="r")) if X.shape[1] >= WIDE else X).T, min(X.shape)
     Q, recipes = np.empty((size, columns.shape[1])), np.zeros((size, size))  # Q = recipes @ columns[kept]
     kept: list[int] = []
     dropped: dict[int, Floats] = {}
@@ -92,7 +92,7 @@ class Dropped:
         if (rows := (departs := np.abs(departure) > ESTIMABLE).any(axis=1)).any():
             X[rows] = np.nan
             warn(
-                f"{rows.sum()} of {len(rows)} rows get no prediction, the first being row {index[rows.argmax()]}: "
+                f"{rows.sum()} of {len(X)} rows get no prediction, the first being row {index[rows.argmax()]}: "
                 f"they need the effect of {self.encoder.names[departs[rows.argmax()].argmax()]}, which the "
                 "fitted rows do not determine. To predict them, fit a model without that term."
             )

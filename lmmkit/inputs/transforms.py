@@ -95,13 +95,16 @@ def _summary(
 ) -> float:
     if others:
         raise TypeError("a summary takes one column; pmin() and pmax() compare row by row")
-    return memory.setdefault("value", None if memory else function(x))
+    if not memory:
+        memory["value"] = function(x)
+    return memory["value"]
 
 
 _SUMMARIES: dict[str, Callable[..., Any]] = {"mean": np.mean, "median": np.median, "min": np.min}
 _SUMMARIES |= {"max": np.max, "sd": partial(np.std, ddof=1)}
 LEARNING: dict[str, Callable[..., Any]] = {"scale": _scale, "center": partial(_scale, scale=False)}
-LEARNING |= {"poly": _poly, "bs": _bs} | {name: partial(_summary, f) for name, f in _SUMMARIES.items()}
+LEARNING |= {"poly": _poly, "bs": _bs}
+LEARNING |= {name: partial(_summary, f) for name, f in _SUMMARIES.items()}
 
 
 def apply_with_memory(name: str, memory: Memory, x: Floats, *arguments: Any, **options: Any) -> Any:

@@ -328,9 +328,23 @@ class StandardisedColumns(_Standardisation):
 PANEL = 512  # Columns for one call of syrk. With fewer, its trips through the n × n result dominate.
 
 
+def _sparse_gram(wide: StandardisedColumns, part: Sparse, terms: Ints) -> Floats:
+    shift, scale = (values[terms] for values in wide._affine)
+    x, shift = part.filled(part.mean)[:, wide.table.position[terms]] * scale, shift * scale
+    full, cross = (x @ x.T).toarray(), x @ shift - shift @ shift / 2
+    full -= cross
+    full -= cross[:, None]
+    full /= max(np.count_nonzero(scale), 1)
+    return full
+
+
 def _gram(wide: StandardisedColumns, terms: Ints, dtype: Any) -> Floats:
     from scipy.linalg import get_blas_funcs
 
+    part, *others = wide.table.parts
+    thin = isinstance(part, Sparse) and 20 * part.entries < part.n * part.width
+    if thin and not others and not wide._rotations and not len(wide._far[0]):
+        return _sparse_gram(wide, part, terms)
     copies = np.bincount(wide.original[terms], minlength=len(wide.weight)) * (wide.weight < np.inf)
     n, widths = wide.table.n, np.diff(wide.starts)
     syrk, upper = get_blas_funcs("syrk", dtype=dtype), np.zeros((n, n), dtype, order="F")
@@ -339,7 +353,7 @@ def _gram(wide: StandardisedColumns, terms: Ints, dtype: Any) -> Floats:
     for some in np.split(used, np.flatnonzero(np.diff(panel)) + 1) if len(used) else []:
         columns, counts = wide.columns(wide.span(some)), np.repeat(copies[some], widths[some])
         columns[counts > 1] *= np.sqrt(counts[counts > 1, None])
-        p += counts @ columns.any(axis=1)
+        p += int(counts @ columns.any(axis=1))
         upper = syrk(1.0, columns.astype(dtype, copy=False).T, 1.0, upper, overwrite_c=True)
     full = np.add(upper, upper.T, dtype=float)
     np.fill_diagonal(full, upper.diagonal())

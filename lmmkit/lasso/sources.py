@@ -197,7 +197,9 @@ class Source:
 
     def times(self, w: Floats, fill: Floats) -> Floats:
         """``X @ w`` for w of shape (p, k), with `fill` in each column's gaps."""
-        out = sum(_widened(x, fill[block]) @ w[block] for block, x in self._blocks())
+        out = np.zeros((self.x.shape[0], w.shape[1]))
+        for block, x in self._blocks():
+            out += _widened(x, fill[block]) @ w[block]
         return out if self.rows is None else out[self.rows]
 
 
