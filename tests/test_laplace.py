@@ -1,5 +1,7 @@
 """The factor, the gradient and the optimiser, on random structures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 import lmmkit as lk
 from lmmkit.inputs.design import build_design
 from lmmkit.model.families import FAMILIES
+from lmmkit.model.known import KnownCovariance
 from lmmkit.model.laplace import Laplace
 from lmmkit.model.reml import Restricted
 from lmmkit.model.scaling import build_model
@@ -148,3 +151,41 @@ def test_the_covariance_of_the_fixed_effects_is_that_of_generalised_least_square
     X, same = np.column_stack([np.ones(240), data.t]), np.equal.outer(*[data.g.to_numpy()] * 2)
     V = fit.dispersion * np.eye(240) + fit.varcorr["g"].iloc[0, 0] * same
     np.testing.assert_allclose(fit.vcov, np.linalg.inv(X.T @ np.linalg.solve(V, X)), rtol=1e-8)
+
+
+def many_zeros(seed, rows=4):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"g": np.arange(200) // rows, "t": rng.normal(size=200)})
+    counts = rng.poisson(np.exp(1.5 + 0.5 * data.t + rng.normal(size=200)[data.g]))
+    return data.assign(y=counts * (rng.random(200) > 0.4))
+
+
+@pytest.mark.parametrize("random, related", [("1", False), ("t", False), ("1", True)])
+def test_the_gradient_is_exact_where_a_group_of_zeros_has_a_flat_peak(random, related):
+    kind = FAMILIES["zero_inflated_poisson"]["log"]
+    design = build_design(f"y ~ t + ({random} | g)", many_zeros(0, rows=2), kind.name)
+    if related:
+        known = KnownCovariance(matrix=np.eye(100) + 0.01)
+        design = replace(design, groupings=(replace(design.groupings[0], known=known),))
+    model, rng, checked = build_model(design, kind), np.random.default_rng(0), 0
+    objective = Laplace(model, model.X)
+    start = first_point(objective)
+    for _ in range(60):
+        point = objective.evaluate(start.x + rng.uniform(0, 1, size=len(start.x)), start.basis)
+        if point and 0.01 < point.work.logdet - point.mode.factor.logdet() < 1:
+            step, point = (
+                1e-6 * rng.normal(size=len(start.x)),
+                objective.evaluate(point.x, point.basis, point),
+            )
+            up, down = (
+                objective.evaluate(point.x + move, point.basis, point).deviance for move in (step, -step)
+            )
+            assert (up - down) / 2 == pytest.approx(point.gradient @ step, rel=1e-3, abs=1e-8)
+            checked += 1
+    assert checked
+
+
+@pytest.mark.parametrize("seed", [6, 7, 14, 15, 18])
+def test_groups_of_zeros_do_not_trap_a_zero_inflated_fit(seed):
+    fit = lk.glmer("y ~ t + (1 | g)", many_zeros(seed, rows=2), "zero_inflated_poisson", nagq=1)
+    assert fit.converged and fit.zero_probability == pytest.approx(0.4, abs=0.15)

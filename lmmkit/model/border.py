@@ -6,6 +6,7 @@
 __all__ = ['BorderedPattern', 'BorderedFactor']
 
 # %% ../../nbs/3_engine/model/14_border.ipynb #48f872a7
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -124,9 +125,26 @@ class BorderedFactor:
         u, Au = self.inner.solve(v - self.w * dense_part, offset)
         return np.concatenate([u, dense_u]), Au + dense_part
 
+    def _half(self) -> Floats:
+        """RL⁻ᵀ."""
+        return blas.dtrsm(1.0, self.L, self.pattern.root.T, lower=1).T
+
+    def inflated(self, limit: float) -> Iterator[tuple[float, Floats]]:
+        """As for the sparse factor, with a column of C that is divided by the effect's prior standard deviation."""
+        F, first, R = self._extend(self._half()), self.pattern.sparse.q, self.pattern.root
+        variances, priors = (
+            np.einsum("ij,ij->i", F, F),
+            np.append(np.ones(first), np.einsum("ij,ij->i", R, R)),
+        )
+        variances[:first] += self.inner.inverse()[self.pattern.sparse.diagonal]
+        for j in np.flatnonzero(variances > limit * priors):
+            column = F @ F[j]
+            column[:first] += self.inner.inverse_column(j) if j < first else 0
+            yield variances[j] / priors[j], column / np.sqrt(priors[j])
+
     def spread(self) -> tuple[Floats, Floats]:
         """The entries of [A₁ A₂]C at which [A₁ A₂] has a non-zero, and each row's leverage."""
-        half = blas.dtrsm(1.0, self.L, self.pattern.root.T, lower=1).T
+        half = self._half()
         if self.pattern.diagonal_schur:
             half = np.sqrt(np.einsum("ij,ij->i", half, half))[:, None]
         ordinary, leverage = self.inner.spread()

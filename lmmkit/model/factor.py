@@ -6,7 +6,7 @@
 __all__ = ['MAX_DENSE', 'is_nested', 'elimination_order', 'Pattern', 'add_transposed_times', 'add_times', 'CholeskyFactor']
 
 # %% ../../nbs/3_engine/model/05_factor.ipynb #f6122647
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -342,6 +342,15 @@ class CholeskyFactor:
             _invert_tail(p.dense(self.L), p.dense(C))
         _takahashi(p.indptr, p.indices, p.tail, self.L, C)
         return C
+
+    def inverse_column(self, j: int) -> Floats:
+        """Column j of H⁻¹."""
+        return self.backward(self.forward(np.eye(1, self.pattern.q, j)[0]))
+
+    def inflated(self, limit: float) -> Iterator[tuple[float, Floats]]:
+        """Each effect whose conditional variance is over `limit` times its prior one: that ratio, and its column of H⁻¹."""
+        variances = self.inverse()[self.pattern.diagonal]
+        return ((variances[j], self.inverse_column(j)) for j in np.flatnonzero(variances > limit))
 
     def spread(self) -> tuple[Floats, Floats]:
         """The entries of AH⁻¹ at which A has a non-zero, stored as A is, and each row's leverage aᵢᵀH⁻¹aᵢ."""

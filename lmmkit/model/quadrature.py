@@ -34,7 +34,12 @@ BATCH = 2**15
 
 def can_integrate(model: Model) -> bool:
     """Whether a model needs an approximation, and its likelihood is a product of small integrals."""
-    return not model.family.gaussian and len(model.effects) == 1 and 0 < model.covariance.K <= MAX_EFFECTS
+    return (
+        not model.family.gaussian
+        and len(model.effects) == 1
+        and not model.related
+        and 0 < model.covariance.K <= MAX_EFFECTS
+    )
 
 
 def _by_group(groups: np.ndarray, rows: Floats, levels: int) -> Floats:
@@ -112,9 +117,13 @@ class Quadrature(Laplace):
         groups, levels = model.pattern.columns[0] // np.uint32(K), model.pattern.q // K
         sd = np.maximum(np.sqrt(x[:K]), LEAST_SD)
         A, u = Z.T * sd, mode.u.reshape(levels, K) * sd / np.sqrt(np.maximum(x[:K], FLOOR))
-        H = np.eye(K) + _by_group(groups, mode.w[:, None, None] * A[:, :, None] * A[:, None, :], levels)
+        outer, positive = A[:, :, None] * A[:, None, :], mode.w >= 0
+        H = grid_H = np.eye(K) + _by_group(groups, mode.w[:, None, None] * outer, levels)
+        if not positive.all():
+            grid_H = np.eye(K) + _by_group(groups, (positive * mode.w)[:, None, None] * outer, levels)
         try:
-            R = np.linalg.inv(np.linalg.cholesky(H)).mT
+            R = np.linalg.inv(np.linalg.cholesky(grid_H)).mT
+            inverse = R @ R.mT if H is grid_H else np.linalg.inv(H)
         except np.linalg.LinAlgError:
             return None
         mean = _averages(model, point, groups, A, u, R, self.nodes)
@@ -123,10 +132,10 @@ class Quadrature(Laplace):
         xg = mean.xx[:, :, :1] * u[:, None] + mean.xx[:, :, 1:] @ R.mT
         xg -= _by_group(groups, mean.sx[:, :, None] * A[:, None], levels)
         lower = (xg[:, 1:] @ R) * (np.tri(K) - np.eye(K) / 2)
-        Ca = _times((R @ (np.eye(K) - lower - lower.mT) @ R.mT)[groups], A)  # equation 5
+        Ca = positive[:, None] * _times((R @ (np.eye(K) - lower - lower.mT) @ R.mT)[groups], A)  # equation 5
         h = (A * Ca).sum(axis=1)
         c = mode.dw * h
-        v = _times(R @ R.mT, 2 * xg[:, 0] + _by_group(groups, c[:, None] * A, levels))[groups]  # equation 6
+        v = _times(inverse, 2 * xg[:, 0] + _by_group(groups, c[:, None] * A, levels))[groups]  # equation 6
         Av = (A * v).sum(axis=1)
         r = c - mode.w * Av - 2 * mean.sx[:, 0]  # equation 7
         by_a = r[:, None] * u[groups] - 2 * _times(R[groups], mean.sx[:, 1:])
@@ -137,7 +146,8 @@ class Quadrature(Laplace):
         a, b = model.covariance.rows, model.covariance.columns
         slope = (Z @ by_a / (2 * sd))[a, b]
         gradient = np.concatenate([np.where(a == b, 1, 2 * x[b]) * slope, by_psi, r @ self.X])
-        deviance = point.deviance - 2 * np.log(mean.total).sum()
+        logdet = -2 * np.log(R.diagonal(axis1=1, axis2=2)).sum()
+        deviance = point.deviance - point.work.logdet + logdet - 2 * np.log(mean.total).sum()
         if not np.isfinite(deviance + gradient.sum()):
             return None
         return point._replace(deviance=deviance, gradient=gradient, r=r, slope=slope)

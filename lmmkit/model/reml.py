@@ -36,9 +36,9 @@ class Restricted(Laplace):
         logdet = 2 * (np.log(U.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
         slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.work.G)
-        whitened = np.ascontiguousarray(blas.dtrsm(1.0, U, PX, side=1))  # PXU⁻¹
         products = np.zeros((model.pattern.q, k))
-        add_transposed_times(model.pattern.columns, point.work.Z, whitened, 0, products)
+        add_transposed_times(model.pattern.columns, point.work.Z, np.ascontiguousarray(PX), 0, products)
+        products = blas.dtrsm(1.0, U, products, side=1) if products.size else products  # ZᵀPXU⁻¹
         model.pattern.covary(covaried := products.copy())
         for t, Kt in zip(products.T, covaried.T, strict=True):
             sums[:, -2], sums[:, -1] = Kt, -t  # With G = 0 and v = −t, the kernel subtracts t_a t_b.

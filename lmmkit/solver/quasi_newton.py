@@ -111,7 +111,7 @@ def _single_serves(point: Point) -> bool:
     if len(point.x) < MANY:
         return False
     scales = point.dispersion, float(np.abs(point.mode.w).mean())
-    return 1e-8 < min(scales) and max(scales) < 1e8 and point.mode.factor.largest_pivot() < 1e4
+    return min(scales) > 1e-8 and max(scales) < 1e8 and point.mode.factor.largest_pivot() < 1e4
 
 
 class Curvature:
