@@ -11,16 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 from scipy.optimize import minimize
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import norm
 from sklearn.linear_model import Ridge
 
 import lmmkit as lk
 from lmmkit.motif import fitting
 from lmmkit.motif.basis import joint_basis
+from lmmkit.textbook.motif import data_covariance, motif_deviance
 
 simulate = lk.datasets.simulate_motif_activity
 UNCENTRED = {"center_genes": False, "center_conditions": False}
 FREE = {"signal": "free", "noise": "free"}
+NORMAL = {"prior": "normal"}
 RIDGE = {"signal": "identity", "noise": "identity"}
 AR = 0.6 ** np.abs(np.subtract.outer(range(4), range(4)))
 STRUCTURES = ["auto", "free", "diagonal", "identity", lk.LowRank(1), AR]
@@ -46,10 +48,10 @@ def dense(fit, Y, M, weights=None, Psi=None, B=None):
     Y, M = (rows.T @ (np.sqrt(weights)[:, None] * np.asarray(X)) for X in (Y, M))
     V, Sigma = fit.signal_cov.to_numpy(), fit.noise_cov.to_numpy()
     total = B @ V @ B.T + (fit.info["replicate_variance"] or 0) * np.eye(C)
-    K = np.kron(Q.T @ total @ Q, M @ Psi @ M.T) + np.kron(Q.T @ Sigma @ Q, np.eye(len(Y)))
-    y, cross = (Y @ Q).ravel("F"), np.kron(V @ B.T @ Q, Psi @ M.T)
-    loglik = multivariate_normal(cov=K).logpdf(y) + Q.shape[1] / 2 * np.log(weights).sum()
-    mean = (cross @ np.linalg.solve(K, y)).reshape((T, -1), order="F")
+    model = Y @ Q, M.T, Q.T @ total @ Q, Q.T @ Sigma @ Q, Psi
+    loglik = -motif_deviance(*model) / 2 + Q.shape[1] / 2 * np.log(weights).sum()
+    K, cross = data_covariance(*model[1:]), np.kron(V @ B.T @ Q, Psi @ M.T)
+    mean = (cross @ np.linalg.solve(K, model[0].ravel("F"))).reshape((T, -1), order="F")
     return loglik, mean, np.kron(V, Psi) - cross @ np.linalg.solve(K, cross.T)
 
 
@@ -75,10 +77,10 @@ def test_joint_basis_diagonalises_singular_matrices(seed, rank):
 @pytest.mark.parametrize("signal", STRUCTURES, ids=str)
 def test_every_pair_of_structures_equals_the_dense_formulas(signal, noise):
     Y, M = tables()
-    assert_dense(lk.motif_activity(Y, M, signal=signal, noise=noise), Y, M)
+    assert_dense(lk.motif_activity(Y, M, signal=signal, noise=noise, **NORMAL), Y, M)
 
 
-@pytest.mark.parametrize("options", [{}, FREE, RIDGE], ids=["auto", "free", "ridge"])
+@pytest.mark.parametrize("options", [NORMAL, FREE, RIDGE], ids=["auto", "free", "ridge"])
 @pytest.mark.parametrize("centre", [(True, True), (True, False), (False, True), (False, False)])
 @pytest.mark.parametrize("case", ["plain", "duplicate motifs", "more motifs than genes"])
 def test_dense_formulas(case, centre, options):
@@ -133,6 +135,13 @@ def test_no_general_optimiser_finds_a_higher_likelihood(structure):
     best = minimize(deviance, np.random.default_rng(0).normal(size=2 * size)).fun
     fit = lk.motif_activity(Y, M, signal=structure, noise=structure, **UNCENTRED)
     assert -2 * fit.loglik == pytest.approx(best, abs=1e-4)
+
+
+def test_the_split_of_many_conditions_equals_the_dense_formulas():
+    Y, M = tables(30, 4, 45)
+    fit = lk.motif_activity(Y, M, **NORMAL)
+    assert fit.info["components"] == 20
+    assert_dense(fit, Y, M)
 
 
 def test_identity_covariances_are_ridge():
@@ -229,7 +238,7 @@ def test_pure_noise_gives_no_findings_and_no_certainty():
 
 def test_a_series_is_one_uncentred_contrast():
     Y, M = tables()
-    fit = lk.motif_activity(Y.iloc[:, 0], M)
+    fit = lk.motif_activity(Y.iloc[:, 0], M, **NORMAL)
     assert list(fit.activity) == [Y.columns[0]]
     assert_dense(fit, Y.iloc[:, :1], M)
 

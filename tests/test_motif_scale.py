@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import lmmkit as lk
+from lmmkit.datasets.motifs import yeast_knockouts
 from lmmkit.motif import sums
 
 
@@ -18,7 +19,7 @@ def arrays():
     rng = np.random.default_rng(0)
     M = (rng.random((4500, 20)) < 0.2).astype(np.float32)
     Y = (M @ rng.normal(size=(20, 2)) @ rng.normal(size=(2, 5)) + 5 * rng.normal(size=(4500, 5))).astype("f4")
-    Y[[0, 2222], 1] = np.nan
+    Y[[0, 2222]] = Y[7, 1] = np.nan
     return Y, M, lk.motif_activity(Y.astype(float), M.astype(float))
 
 
@@ -113,7 +114,15 @@ def test_yeast_cell_cycle():
         fit.activity.std(axis=1).nlargest(8).index
     )
     scores = fit.cross_validate()
-    assert scores["model"] >= scores["ridge"] > 0.19
+    study = lk.datasets.yeast_cell_cycle()
+    normal = lk.motif_activity(study.expression, study.motifs, prior="normal").cross_validate()
+    assert scores["model"] >= 1.07 * normal["model"] >= 1.07 * scores["ridge"] > 0.2
+
+
+def test_yeast_knockouts():
+    z = load(yeast_knockouts, "hk_expression_all.csv", "zev15_binary_cs_signed.csv").z
+    z = z[z.index].to_numpy()
+    assert np.mean(np.diag(z)[:, None] < z[~np.eye(50, dtype=bool)]) >= 0.8
 
 
 def test_human_tissues():

@@ -1,6 +1,7 @@
 """Motif tables as people bring them: the clean table's result, or an error that names the cause."""
 
 import io
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -38,7 +39,7 @@ SAME = {
     "stray spaces": lambda: (Y.rename(lambda g: f" {g}"), M.rename(lambda g: f"{g}\xa0").iloc[::-1]),
     "only in expression": lambda: (extra(Y), M),
     "a much larger motif table": lambda: (Y, extra(M, 900)),
-    "missing expression": lambda: (extra(Y).assign(condition2=Y["condition2"]), extra(M)),
+    "missing expression": lambda: (extra(Y, value=np.nan).fillna({"condition2": 1}), extra(M)),
     "empty motif rows": lambda: (extra(Y), extra(M, value=np.nan)),
     "empty rows": lambda: (reread(Y, after=",,,,\n" * 2, index_col=0), M),
     "empty rows without ids": lambda: (
@@ -58,7 +59,7 @@ SAME = {
     "categorical ids": lambda: (Y.set_axis(pd.CategoricalIndex(Y.index)), M.iloc[::-1]),
     "two-level ids": lambda: tuple(X.set_index([X.index, X.index]) for X in (Y, M.iloc[::-1])),
     "no labels at all": lambda: (pd.DataFrame(Y.to_numpy()), pd.DataFrame(M.to_numpy())),
-    "a frame and an array": lambda: (Y, M.to_numpy()),
+    "a numbered frame and an array": lambda: (Y.reset_index(drop=True), M.to_numpy()),
     "lists": lambda: (Y.to_numpy().tolist(), M.to_numpy().tolist()),
     "constant motifs": lambda: (Y, M.assign(zero=0, one=True, large=1e9)),
     "shifted by 1e9": lambda: (Y + 1e9, M + 1e9),
@@ -71,13 +72,14 @@ def test_same_result_as_the_clean_table(kind, clean):
     assert fit.n_genes == 200
     np.testing.assert_allclose(fit.activity.iloc[:8], clean.activity, atol=1e-6)
     np.testing.assert_allclose(fit.sd.iloc[:8], clean.sd, atol=1e-6)
-    np.testing.assert_allclose(fit.activity.iloc[8:], 0, atol=1e-12)
+    assert fit.activity.iloc[8:].isna().all(axis=None)
+    assert len(fit.ranking) == 8
 
 
 def test_genes_left_out_are_counted():
     fit = lk.motif_activity(extra(with_value(Y, np.nan), 3), M.rename({"gene001": "other"}))
-    assert "4 only in expression, 1 only in motifs, 1 with missing values" in str(fit.summary())
-    assert len(fit.targets("motif1")) == fit.n_genes == 198
+    assert "4 only in expression, 1 only in motifs.\n1 missing values were filled" in str(fit.summary())
+    assert len(fit.targets("motif1")) == fit.n_genes == 199
 
 
 def test_duplicate_motifs_share_their_activity():
@@ -138,11 +140,11 @@ ERRORS = {
     "'condition2' holds text.*'n.d.'": lambda: (with_value(Y, "n.d."), M),
     "'motif2' holds text.*'<0.01'": lambda: (Y, with_value(M, "<0.01")),
     "'condition1' holds text.*decimal=": lambda: (reread(Y, write=SEMICOLON, sep=";", index_col=0), M),
-    "read as one column.*';'": lambda: (reread(Y, write={"sep": ";"}, index_col=0), M),
-    "expression was read as one column": lambda: (reread(Y, write=SEMICOLON), M),
-    "motifs was read as one column": lambda: (Y, reread(M, write={"sep": "\t"})),
-    "under a title row": lambda: (reread(Y, before="Table S1,,,,\n", index_col=0), M),
-    "title row.*skiprows": lambda: (reread(Y, before="Table S1\n"), M),
+    "expression is empty.*how it was read": lambda: (reread(Y, write={"sep": ";"}, index_col=0), M),
+    "only one condition, 'gene;condition1": lambda: (reread(Y, write=SEMICOLON), M),
+    "motifs such as 0": lambda: (Y, reread(M, write={"sep": "\t"})),
+    "'Unnamed: 1' holds text.*'condition1'": lambda: (reread(Y, before="Table S1,,,,\n", index_col=0), M),
+    "only one condition, 'Table S1'": lambda: (reread(Y, before="Table S1\n"), M),
     "'condition2' has an infinite value, -inf, for gene 'gene008'": lambda: (with_value(Y, -np.inf), M),
     "'motif2' has an infinite value": lambda: (Y, with_value(M, np.inf)),
     "'motif2' has a missing value.*'gene008'": lambda: (Y, with_value(M, np.nan)),
@@ -156,8 +158,10 @@ ERRORS = {
     "motifs is empty": lambda: (Y, M.iloc[:, :0]),
     "Only 2 genes": lambda: (Y[:2], M),
     "table of numbers": lambda: ("expression.csv", M),
-    "limit is 10,000": lambda: (Y.to_numpy(), np.broadcast_to(0.0, (200, 10**6))),
-    "limit is 1,000": lambda: (np.broadcast_to(0.0, (200, 10**6)), M.to_numpy()),
+    "limit is 5,000": lambda: (Y.to_numpy(), np.broadcast_to(0.0, (200, 10**6))),
+    "limit is 100,000,000": lambda: (np.broadcast_to(0.0, (200, 10**8)), M.to_numpy()),
+    "expression names its genes.*ambiguous": lambda: (Y, M.to_numpy()),
+    "motifs names its genes.*ambiguous": lambda: (Y.to_numpy(), M),
 }
 
 
@@ -171,6 +175,13 @@ def test_bad_tables_name_their_cause(message):
     ("options", "message"),
     [
         ({"signal": "full"}, "signal is 'full'.*free"),
+        ({"prior": "sparse"}, "prior is 'sparse'"),
+        ({"prior": "adaptive", "motif_cov": np.eye(8)}, "Drop motif_cov"),
+        ({"design": "dose"}, "design needs samples"),
+        ({"samples": Y.T}, "nothing uses it"),
+        ({"design": "gene001", "samples": Y.T[1:]}, "no row for 'condition1'"),
+        ({"gene_covariates": with_value(M, np.nan)}, "'motif2' is missing.*'gene008'"),
+        ({"gene_covariates": np.ones(5)}, "has 5 rows"),
         ({"noise": np.eye(3)}, "noise is 3 × 3"),
         ({"noise": np.ones((4, 4))}, "noise matrix is singular"),
         ({"signal": -np.eye(4)}, "signal has the eigenvalue"),
@@ -217,11 +228,11 @@ def test_diagonal_noise_refuses_an_unbounded_likelihood():
     assert lk.motif_activity(copied, M, center_genes=False, **diagonal).converged
 
 
-def test_labelled_weights_follow_whichever_table_names_the_genes():
+def test_labelled_weights_follow_the_genes():
     weights = pd.Series(np.linspace(0.1, 3, len(Y)), Y.index)
     expected = lk.motif_activity(Y, M, gene_weights=weights.to_numpy()).activity
-    for expression, given in [(Y.to_numpy(), weights[::-1]), (Y, weights[::-1].to_dict())]:
-        np.testing.assert_allclose(lk.motif_activity(expression, M, gene_weights=given).activity, expected)
+    for given in (weights[::-1], weights[::-1].to_dict()):
+        np.testing.assert_allclose(lk.motif_activity(Y, M, gene_weights=given).activity, expected)
 
 
 def test_predict_matches_numbered_motifs_by_label(clean):
@@ -239,7 +250,7 @@ def test_bad_requests_of_a_fit(clean):
         (lambda: clean.predict(with_value(M, np.nan)), "missing value"),
         (lambda: clean.predict(M.iloc[0]), "single gene"),
         (lambda: clean.targets(clean.ranking.index[:2]), "one motif at a time"),
-        (lambda: lk.motif_activity(Y.to_numpy(), M).contrast("1", "2"), r"Did you mean 1\?"),
+        (lambda: lk.motif_activity(Y.to_numpy(), M.to_numpy()).contrast("1", "2"), r"Did you mean 1\?"),
         (lambda: clean.cross_validate(1), "folds is 1"),
         (lambda: lk.LowRank(0), "at least 1"),
     ]:
@@ -276,7 +287,8 @@ def test_labels_stay_text():
     assert "&lt;b&gt;" in html
     assert "<b>" not in html
     assert "<i>" not in html
-    for plot in (fit.plot_heatmap, fit.plot_covariances, lambda ax: fit.plot_profile(motif, ax=ax)):
+    effect = partial(fit.plot_effect, condition)
+    for plot in (fit.plot_heatmap, fit.plot_covariances, effect, lambda ax: fit.plot_profile(motif, ax=ax)):
         figure, ax = plt.subplots()
         assert plot(ax=ax) is ax
         figure.canvas.draw()  # Parsed as mathematics, these labels would raise.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RIDGE', 'FREE', 'PLAIN', 'RETUNED', 'Trained', 'BLENDS', 'CAUTIOUS', 'BOLD', 'FOLDS', 'MotifSpec', 'top_up',
            'off_zero', 'proportional', 'ingredients', 'blend', 'candidates', 'add_retuned', 'compare', 'winner',
-           'informative', 'Choice', 'estimate', 'held_out_r2']
+           'informative', 'CovarianceChoice', 'estimate']
 
 # %% ../../nbs/3_engine/motif/09_choosing.ipynb #7bf4ee8b
 from dataclasses import dataclass, replace
@@ -17,11 +17,9 @@ from ..common.basics import Floats
 from ..common.resampling import progress
 from .fitting import FINE, ROUGH, first_guess, fit_covariances
 from lmmkit.motif.held_out import (
-    deal,
     directions,
     evidence,
     held_out_errors,
-    rank_genes,
     smooth_ratios,
     with_ratios,
 )
@@ -29,7 +27,7 @@ from .likelihood import Likelihood, Spectrum, decompose
 from .model import Covariances, Layout
 from .posterior import Posterior, squared_error
 from .structures import Structure
-from .sums import Genes, Sums, Totals
+from .sums import Sums, Totals
 
 # %% ../../nbs/3_engine/motif/09_choosing.ipynb #85caa4a9
 @dataclass(frozen=True)
@@ -40,6 +38,8 @@ class MotifSpec:
     signal: Structure
     noise: Structure
     root: Floats | None = None  # of Ψ
+    adaptive: bool = False  # whether each motif gets a scale of its own
+    learn_weights: bool = False  # whether noisy genes may be given less weight
 
     def asks(self, side: str, name: str) -> bool:
         """Whether the "signal" or the "noise" has the structure of this name."""
@@ -74,7 +74,7 @@ def off_zero(data: Spectrum, fit: Covariances, layout: Layout) -> Covariances:
 def proportional(data: Spectrum, ridge: Covariances) -> Covariances:
     """V ∝ Σ at ridge's ratio: the same activities, with SDs that respect the conditions' covariance."""
     ratio = np.trace(ridge.V) / np.trace(ridge.noise)
-    Sigma = (data.residual + (data.Z.T / (1 + ratio * data.s)) @ data.Z) / data.n
+    Sigma = data.ridge_scatter(ratio) / data.n
     return Covariances(ratio * Sigma, Sigma, converged=ridge.converged)
 
 # %% ../../nbs/3_engine/motif/09_choosing.ipynb #5f535255
@@ -176,23 +176,24 @@ def informative(data: Spectrum) -> bool:
     floor = 1e-11 * np.trace(data.scatter)
     return len(data.s) > 0 and floor > 0 and (data.df == 0 or np.trace(data.residual) > floor)
 
-# %% ../../nbs/3_engine/motif/09_choosing.ipynb #63ab9121
+# %% ../../nbs/3_engine/motif/09_choosing.ipynb #94144d42
 @dataclass(frozen=True)
-class Choice:
+class CovarianceChoice:
     """Fitted covariances; under "auto" also the winner's name and every candidate's held-out R²."""
 
     covariances: Covariances
     name: str | None
     scores: dict[str, float]
+    components: int | None = None  # how many leading components the choice is about, if not all
 
-# %% ../../nbs/3_engine/motif/09_choosing.ipynb #bcf0918c
+# %% ../../nbs/3_engine/motif/09_choosing.ipynb #f2194c6c
 FOLDS = 5
 
 
-def estimate(data: Spectrum, parts: list[Totals], model: MotifSpec) -> Choice:
+def estimate(data: Spectrum, parts: list[Totals], model: MotifSpec) -> CovarianceChoice:
     """Fit the model to `data`, which decomposes the sum of the folds in `parts`."""
     if not model.automatic:
-        return Choice(fit_covariances(data, model.layout, model.signal, model.noise), None, {})
+        return CovarianceChoice(fit_covariances(data, model.layout, model.signal, model.noise), None, {})
     data, fits = ingredients(data, model, FINE)
     splits = []
     if len(fits) > 1 and data.n >= 2 * FOLDS:
@@ -203,22 +204,6 @@ def estimate(data: Spectrum, parts: list[Totals], model: MotifSpec) -> Choice:
                 splits.append((train, part.sums(about=rest)))
     errors = compare((data, fits), splits, model) if len(splits) > 1 else {}
     name = winner(errors) if errors else next(iter(fits))
-    return Choice(candidates(fits)[name], name, {name: float(1 - e.sum()) for name, e in errors.items()})
-
-# %% ../../nbs/3_engine/motif/09_choosing.ipynb #ac4f32c5
-def held_out_r2(genes: Genes, model: MotifSpec, folds: int) -> tuple[float, float]:
-    """The R² of the model and of ridge for genes that had no part in the fit, nor in any choice."""
-    ranks, (total,) = rank_genes(genes), genes.totals()
-    outer, errors = deal(ranks, folds), np.zeros(3)
-    columns = Layout.of(np.arange(len(genes.Q)), model.layout.centred)
-    for k in progress(range(folds), folds, "Cross-validating"):
-        parts = genes.totals(deal(np.where(outer == k, -1, ranks), FOLDS if model.automatic else 1))
-        rest = sum(parts[1:], parts[0])
-        train, test = decompose(rest.sums(), model.root), (total - rest).sums(about=rest)
-        if not informative(train):
-            raise ValueError(f"Without fold {k + 1} of {folds} there is nothing to fit. Use more genes.")
-        plain = train if model.root is None else decompose(rest.sums())
-        ours = Posterior(train, estimate(train, parts, model).covariances)
-        ridge = Posterior(plain, fit_covariances(plain, columns, "identity", "identity"))
-        errors += squared_error(test, ours.columns()), squared_error(test, ridge.columns()), np.trace(test.YY)
-    return float(1 - errors[0] / errors[2]), float(1 - errors[1] / errors[2])
+    return CovarianceChoice(
+        candidates(fits)[name], name, {name: float(1 - e.sum()) for name, e in errors.items()}
+    )

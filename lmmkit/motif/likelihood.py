@@ -6,7 +6,7 @@
 __all__ = ['large_eigh', 'Spectrum', 'decompose', 'Likelihood']
 
 # %% ../../nbs/3_engine/motif/04_likelihood.ipynb #da16c556
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,14 @@ class Spectrum:
     def scatter(self) -> Floats:
         """YᵀY."""
         return self.Z.T @ self.Z + self.residual
+
+    def ridge_scatter(self, ratio: float) -> Floats:
+        """The scatter of the rows after each is divided by its SD under V = ratio · Σ."""
+        return self.residual + (self.Z.T / (1 + ratio * self.s)) @ self.Z
+
+    def along(self, W: Floats) -> "Spectrum":
+        """The same rows for the table whose contrasts are multiplied by W."""
+        return replace(self, Z=self.Z @ W, residual=W.T @ self.residual @ W)
 
 # %% ../../nbs/3_engine/motif/04_likelihood.ipynb #1ccd8230
 def decompose(sums: Sums, root: Floats | None = None) -> Spectrum:
