@@ -6,30 +6,58 @@
 __all__ = ['GLMMLassoRegressor', 'GLMMLassoClassifier']
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #e5941749
-import warnings
-from numbers import Real
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .calls.screening import glmm_lasso
-from .common.basics import ConvergenceWarning, Floats
-from .inputs.new_labels import recode
-from .inputs.tables import as_labels
+from .calls.screening import screen, warn_about
+from .common.arguments import require_number
+from .common.basics import Floats
+from .inputs.lasso_options import read_lasso_spec
+from .inputs.tables import as_pandas
+from .model.families import find_family
 from .results.path import LassoPath
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #b4fdc750
+_ACCEPTED: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "ensure_all_finite": "allow-nan"}
+
+
 def _read_groups(groups: ArrayLike, n: int) -> pd.Series:
-    if np.shape(groups) != (n,):
+    if np.shape(groups := as_pandas(groups)) != (n,):
         raise ValueError(
             f"groups must hold one label for each of the {n} rows, but its shape is {np.shape(groups)}."
         )
     return pd.Series(groups, name="groups").reset_index(drop=True)
+
+
+def _table(y: Floats, groups: ArrayLike | None) -> pd.DataFrame:
+    data = pd.DataFrame({"y": y})
+    if groups is not None:
+        data["groups"] = _read_groups(groups, len(y))
+        if (missing := data["groups"].isna()).any():
+            raise ValueError(
+                f"groups is missing in row {missing.argmax()}: give it a label, or drop that row."
+            )
+    return data
+
+
+def _read_cov(cov: Any, groups: ArrayLike | None) -> dict[str, Any] | None:
+    """There is one grouping factor, so its covariance may come alone or under any name."""
+    if cov is None:
+        return None
+    if groups is None:
+        raise ValueError(
+            "cov relates the groups, so fit needs groups=. In a search, enable metadata routing."
+        )
+    return {"groups": next(iter(cov.values())) if isinstance(cov, Mapping) and len(cov) == 1 else cov}
 
 
 def _is_cut_short(path: LassoPath) -> bool:
@@ -41,53 +69,46 @@ def _is_cut_short(path: LassoPath) -> bool:
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #1681f5d2
 class _GLMMLasso(BaseEstimator):  # type: ignore[misc]
-    """Screens with `glmm_lasso`, and keeps the chosen model as plain arrays."""
+    """Screens with `glmm_lasso`, and keeps the chosen model."""
 
-    # With metadata routing on, groups reach `fit` unless the user declines them.
+    # With metadata routing on, groups reach these methods unless the user declines them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__score: ClassVar[dict[str, bool]] = {"groups": True}
 
     def _screen(self, X: Any, y: Floats, groups: ArrayLike | None, family: str) -> Floats:
         """Fit equation 1, and return the intercept followed by β."""
-        options, data = self.get_params() | {"family": family}, pd.DataFrame({"y": y})
+        options, data = self.get_params(deep=False) | {"family": family}, _table(y, groups)
         alpha, refit, seed = (options.pop(name) for name in ("alpha", "refit", "random_state"))
-        if alpha is not None and not (isinstance(alpha, Real) and 0 <= float(alpha) < np.inf):
-            raise ValueError(
-                f"alpha is {alpha!r}. Give a number that is 0 or more, or None to let the criterion choose."
-            )
-        if groups is not None:
-            data["groups"] = _read_groups(groups, len(y))
-            if (missing := data["groups"].isna()).any():
-                raise ValueError(
-                    f"groups is missing in row {missing.argmax()}: give it a label, or drop that row."
-                )
+        options["seed"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
+        options["cov"], n_jobs = _read_cov(self.cov, groups), options.pop("n_jobs")
+        if (kind := find_family(family)).coding == "ordered":
+            raise ValueError("An ordinal response has no mean to predict: for that family, call glmm_lasso.")
+        require_number("l1_ratio", self.l1_ratio, above=0, at_most=1)
+        c = self.l1_ratio + ((y.std() or 1) if kind.gaussian else 1) * (1 - self.l1_ratio)  # equation 3
+        options["l1_ratio"] = min(self.l1_ratio / c, 1)
         if alpha is not None:
-            options |= {"lambdas": [2 * len(y) * alpha], "criterion": "ebic"}
-        seed = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
+            require_number("alpha", alpha, at_least=0, below=1e300)
+            options |= {"lambdas": [2 * len(y) * alpha * c], "criterion": "ebic"}
         formula = "y ~ 1" + " + (1 | groups)" * (groups is not None)
-        with warnings.catch_warnings():
-            if alpha is None:  # A search that is cut short is repaired below, and needs no warning.
-                warnings.filterwarnings("ignore", ".*refit has no optimum", ConvergenceWarning)
-            path = glmm_lasso(formula, data, X, seed=seed, **options)
+        path = screen(read_lasso_spec(formula, data, X, **options), n_jobs=n_jobs)
         if alpha is None and _is_cut_short(path):
-            path = glmm_lasso(formula, data, X, seed=seed, **options | {"criterion": "cv"})
+            path = screen(read_lasso_spec(formula, data, X, **options | {"criterion": "cv"}), n_jobs=n_jobs)
+        warn_about(path)
         refit = alpha is None and path.info["criterion"] != "cv" if refit is None else refit
         self.path_, self.model_ = path, path.refit() if refit else path[path.best]
-        self.alpha_ = path.lambdas[path.best] / (2 * len(y))
+        self.alpha_ = path.lambdas[path.best] / (2 * len(y) * c)
         return self.model_.coef.reindex(["Intercept", *path.names], fill_value=0.0).to_numpy()
 
-    def _linear_predictor(self, X: Any, groups: ArrayLike | None) -> Floats:
+    def _predict(self, X: Any, groups: ArrayLike | None, scale: str) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=["csr", "csc"], reset=False)
-        used = np.flatnonzero(beta := np.ravel(self.coef_))
-        eta = X[:, used] @ beta[used] + self.intercept_
-        if groups is not None and (modes := self.model_.ranef.get("groups")) is not None:
-            codes = recode(as_labels(_read_groups(groups, len(eta)), "groups"), modes.index, "groups")
-            eta += np.append(modes["Intercept"], 0)[codes]
-        return eta
+        X = validate_data(self, X, reset=False, **_ACCEPTED)
+        labels = np.full(X.shape[0], np.nan) if groups is None else _read_groups(groups, X.shape[0])
+        return self.model_.predict(pd.DataFrame({"groups": labels}), X, scale=scale).to_numpy(copy=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #99153a93
@@ -100,8 +121,14 @@ class GLMMLassoRegressor(RegressorMixin, _GLMMLasso):  # type: ignore[misc]
         The penalty λ/2n, or None to choose it by `criterion`.
     refit
         Whether `coef_` is the maximum-likelihood refit. By default it is, unless alpha is given or cross-validated.
-    family, link, criterion, penalty, l1_ratio, max_selected, standardize, folds, random_state, n_jobs
-        As for `glmm_lasso`, whose `seed` is `random_state`.
+    l1_ratio
+        The share of the lasso in an elastic net, as for scikit-learn's `ElasticNet`.
+    cov
+        A covariance between the groups, such as a kinship: a DataFrame with their labels on both sides.
+    search, background, overdispersion, family, link, criterion, penalty, max_selected, standardize, folds, n_jobs
+        As for `glmm_lasso`.
+    random_state
+        Its `seed`.
 
     Attributes
     ----------
@@ -126,23 +153,33 @@ class GLMMLassoRegressor(RegressorMixin, _GLMMLasso):  # type: ignore[misc]
         folds: int = 5,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        cov: Any = None,
+        search: bool = True,
+        background: str | bool = "auto",
+        overdispersion: str | bool = "auto",
     ) -> None:
         self.alpha, self.family, self.link, self.criterion = alpha, family, link, criterion
         self.penalty, self.l1_ratio, self.max_selected = penalty, l1_ratio, max_selected
         self.standardize, self.refit, self.folds = standardize, refit, folds
         self.random_state, self.n_jobs = random_state, n_jobs
+        self.cov, self.search, self.background, self.overdispersion = cov, search, background, overdispersion
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Screen the columns of X. `groups` labels each row with its group."""
-        X, y = validate_data(self, X, y, accept_sparse=["csc", "csr"], y_numeric=True, ensure_min_samples=2)
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_ACCEPTED)
         coef = self._screen(X, np.asarray(y, float), groups, self.family)
         self.intercept_, self.coef_ = float(coef[0]), coef[1:].copy()
         return self
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
         """The mean response. A group's effect is added if `groups` names one that `fit` saw."""
-        eta = self._linear_predictor(X, groups)
-        return self.model_.response.mean(eta)
+        return self._predict(X, groups, "response")
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: Any = None, groups: ArrayLike | None = None
+    ) -> float:
+        """The R² of `predict`."""
+        return float(r2_score(y, self.predict(X, groups), sample_weight=sample_weight))
 
 # %% ../nbs/4_interface/calls/20_sklearn.ipynb #0270daf4
 class GLMMLassoClassifier(ClassifierMixin, _GLMMLasso):  # type: ignore[misc]
@@ -150,6 +187,9 @@ class GLMMLassoClassifier(ClassifierMixin, _GLMMLasso):  # type: ignore[misc]
 
     The parameters and attributes are those of `GLMMLassoRegressor`. `coef_` has one row, for ``classes_[1]``.
     """
+
+    __metadata_request__predict_proba: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__decision_function: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -164,14 +204,18 @@ class GLMMLassoClassifier(ClassifierMixin, _GLMMLasso):  # type: ignore[misc]
         folds: int = 5,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        cov: Any = None,
+        search: bool = True,
+        background: str | bool = "auto",
     ) -> None:
         self.alpha, self.criterion, self.penalty, self.l1_ratio = alpha, criterion, penalty, l1_ratio
         self.max_selected, self.standardize, self.refit, self.folds = max_selected, standardize, refit, folds
         self.random_state, self.n_jobs = random_state, n_jobs
+        self.cov, self.search, self.background = cov, search, background
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Screen the columns of X. `groups` labels each row with its group."""
-        X, y = validate_data(self, X, y, accept_sparse=["csc", "csr"], ensure_min_samples=2)
+        X, y = validate_data(self, X, y, ensure_min_samples=2, **_ACCEPTED)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) != 2:
@@ -185,17 +229,23 @@ class GLMMLassoClassifier(ClassifierMixin, _GLMMLasso):  # type: ignore[misc]
 
     def decision_function(self, X: Any, groups: ArrayLike | None = None) -> Floats:
         """The log odds of ``classes_[1]``. A group's effect is added if `groups` names one that `fit` saw."""
-        return self._linear_predictor(X, groups)
+        return self._predict(X, groups, "link")
 
     def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Floats:
         """The probability of each class."""
-        eta = self._linear_predictor(X, groups)
-        return self.model_.response.mean(np.column_stack([-eta, eta]))
+        eta = self.decision_function(X, groups)
+        return expit(np.column_stack([-eta, eta]))
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> Any:
         """The more probable class."""
-        positive = self._linear_predictor(X, groups) > 0
+        positive = self.decision_function(X, groups) > 0
         return self.classes_[positive.astype(int)]
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: Any = None, groups: ArrayLike | None = None
+    ) -> float:
+        """The accuracy of `predict`."""
+        return float(accuracy_score(y, self.predict(X, groups), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

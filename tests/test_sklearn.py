@@ -16,7 +16,7 @@ sklearn = pytest.importorskip("sklearn")
 
 from sklearn.datasets import load_iris, make_regression  # noqa: E402
 from sklearn.feature_selection import SelectFromModel  # noqa: E402
-from sklearn.linear_model import Lasso  # noqa: E402
+from sklearn.linear_model import ElasticNet  # noqa: E402
 from sklearn.model_selection import GridSearchCV, GroupKFold  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import StandardScaler  # noqa: E402
@@ -76,12 +76,36 @@ def test_groups_are_routed_through_a_search_a_pipeline_and_a_selector(kind):
     assert selector.get_support(indices=True).tolist() == [3, 7] and selector.estimator_.model_.varcorr
 
 
-def test_alpha_is_scikit_learns():
+@pytest.mark.parametrize(("l1_ratio", "unit"), [(1, 1), (0.5, 50), (0.1, 0.2)])
+def test_alpha_and_l1_ratio_are_scikit_learns(l1_ratio, unit):
     X, y, _ = simulate(GLMMLassoRegressor)
-    ours, theirs = GLMMLassoRegressor(0.05, standardize=False).fit(X, y), Lasso(0.05, tol=1e-12).fit(X, y)
-    assert np.allclose(ours.coef_, theirs.coef_, atol=1e-5) and np.allclose(
-        ours.predict(X), theirs.predict(X), atol=1e-4
-    )
+    ours = GLMMLassoRegressor(0.05, l1_ratio=l1_ratio, standardize=False).fit(X, unit * y)
+    theirs = ElasticNet(0.05, l1_ratio=l1_ratio, tol=1e-12).fit(X, unit * y)
+    assert np.allclose(ours.coef_, theirs.coef_, atol=1e-5 * unit) and ours.alpha_ == pytest.approx(0.05)
+    assert np.allclose(ours.predict(X), theirs.predict(X), atol=1e-4 * unit)
+
+
+@both
+def test_groups_are_routed_to_every_prediction(kind):
+    X, y, groups = simulate(kind)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), kind()).fit(X, y, groups=groups)
+        for name in {"predict", "predict_proba", "decision_function"} & set(dir(kind)):
+            direct = getattr(pipeline[-1], name)(pipeline[0].transform(X), groups)
+            assert np.array_equal(getattr(pipeline, name)(X, groups=groups), direct)
+        assert pipeline.score(X, y, groups=groups) > pipeline.score(X, y)
+
+
+def test_a_kinship_predicts_new_groups_and_gaps_are_filled():
+    X, y, groups = simulate(GLMMLassoRegressor)
+    X, ids = np.where(np.eye(*X.shape), np.nan, X), [*np.unique(groups), "twin"]
+    K = pd.DataFrame(np.eye(31), ids, ids)
+    K.loc["twin", "g0"] = K.loc["g0", "twin"] = 1
+    model, plain = (sklearn.clone(GLMMLassoRegressor(cov=cov)).fit(X, y, groups=groups) for cov in (K, None))
+    assert np.allclose(model.predict(X, groups), plain.model_.fitted, atol=1e-3)
+    assert np.allclose(model.predict(X[:8], ["twin"] * 8), plain.model_.fitted[:8], atol=1e-3)
+    with pytest.raises(ValueError, match="needs groups"):
+        model.fit(X, y)
 
 
 def test_perfect_data_are_predicted_perfectly():

@@ -231,7 +231,6 @@ def test_a_group_of_one_row_and_a_text_response_in_every_screening():
     [
         (with_cell("7SK", "n.d."), r"n\.d\."),
         (with_cell("7SK", np.inf), "infinity"),
-        (with_cell("7SK", np.nan), "NaN"),
         (HARMFUL["'g' has the labels"](), "'groups' has the labels"),
         (CLEAN.assign(g="a"), "'groups' has only one level"),
         (CLEAN.assign(noise=CLEAN.y), "copy of the response"),

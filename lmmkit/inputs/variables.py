@@ -7,6 +7,7 @@ __all__ = ['Factor', 'Reader', 'checked']
 
 # %% ../../nbs/4_interface/inputs/03_variables.ipynb #243f2514
 import ast
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -228,7 +229,7 @@ def _declare(
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "log": lambda x, base=np.e: np.log(x) / np.log(base),
+    "log": lambda x, base=math.e: np.log(x) / np.log(base),
     "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
     "round": lambda x, digits=0: np.round(x, digits),
     "offset": lambda x: x,
