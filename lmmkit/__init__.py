@@ -4,6 +4,8 @@ from lmmkit import datasets
 from lmmkit.calls.anova import anova
 from lmmkit.calls.mixed import glmer, lmer
 from lmmkit.calls.motif_activity import motif_activity
+from lmmkit.calls.scan import scan
+from lmmkit.calls.scan_responses import scan_responses
 from lmmkit.calls.screening import glmm_lasso
 from lmmkit.calls.slopes import select_random_slopes
 from lmmkit.calls.splitting import multi_split
@@ -17,6 +19,7 @@ from lmmkit.results.fit import Fit
 from lmmkit.results.motif_fit import MotifFit
 from lmmkit.results.path import LassoPath
 from lmmkit.results.resampled import MultiSplit, StabilitySelection
+from lmmkit.results.scan import Scan
 from lmmkit.results.signals import Signals
 
 __all__ = [
@@ -32,6 +35,9 @@ __all__ = [
     "anova",
     "glmer",
     "lmer",
+    "Scan",
+    "scan",
+    "scan_responses",
     "kinship",
     "pedigree_kinship",
     "read_plink",

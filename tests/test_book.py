@@ -23,6 +23,7 @@ REAL_DATA = {
     "03_mice": ["mice.RData"],
     "04_yeast": ["yeast.RData"],
     "05_human_tissues": ["combine-expression.rda", "c3.tft.v7.1.symbols.gmt.RDS"],
+    "06_knockouts": ["hk_expression_all.csv"],
 }
 ENGINE = {
     "common": set(),
