@@ -251,7 +251,6 @@ def test_collinear_columns_are_named_and_stay_dropped(data):
         ("cbind(k, g) ~ x", {}, {"family": "poisson"}, "binomial"),
         ("cbind(k, -k) ~ x", {}, {"family": "binomial"}, "negative"),
         ("y ~ (1 | g)", {"g": "all"}, {}, "'g' has only one level, all"),
-        ("y ~ (1 | g)", {"g": range(92)}, {}, "'g' has one row per level"),
         ("y ~ (1 | g)", {"g": ["a", "A"] * 46}, {}, "'g'.*case"),
         ("y ~ Intercept", {"Intercept": range(92)}, {}, "rename"),
         ("y ~ x", {}, {"weights": "yield"}, "'yield' must not be negative"),

@@ -2,7 +2,7 @@
 
 from lmmkit.datasets.download import DownloadError, cache_folder, fetch
 from lmmkit.datasets.mouse_data import mice
-from lmmkit.datasets.motifs import human_tissues, simulate_motif_activity, yeast_cell_cycle
+from lmmkit.datasets.motifs import human_tissues, simulate_motif_activity, yeast_cell_cycle, yeast_knockouts
 from lmmkit.datasets.riboflavin_data import riboflavin, simulate_riboflavin
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "simulate_motif_activity",
     "simulate_riboflavin",
     "yeast_cell_cycle",
+    "yeast_knockouts",
 ]

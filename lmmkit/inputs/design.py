@@ -289,7 +289,7 @@ def _complete_rows(model: Formula, reader: Reader, weights: Floats) -> Ints:
     return np.flatnonzero(used)
 
 
-def _check(design: Design, family: str) -> None:
+def _check(design: Design) -> None:
     y = design.y
     if y.min() == y.max():
         raise ValueError(f"The response {design.response!r} is constant, always {y[0]:g}: nothing to fit.")
@@ -301,11 +301,6 @@ def _check(design: Design, family: str) -> None:
             raise ValueError(
                 f"The grouping factor {grouping.name!r} has only one level, {grouping.levels[grouping.codes[0]]}, in the "
                 "rows that are used. A variance needs several groups: remove its term."
-            )
-        if family == "gaussian" and grouping.known is None and len(grouping.levels) == len(y):
-            raise ValueError(
-                f"The grouping factor {grouping.name!r} has one row per level ({grouping.levels[0]}, …), so "
-                "its variance cannot be told from the noise: remove its term, or group by a coarser factor."
             )
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #f4c6e066
@@ -377,5 +372,5 @@ def build_design(
         n_categories=0 if response.categories is None else len(response.categories),
         recipe=_Recipe(fixed, model.side.offsets, random, parts, dropped),
     )
-    _check(design, family)
+    _check(design)
     return design
