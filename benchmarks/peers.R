@@ -4,6 +4,9 @@ job <- arguments[1]
 folder <- arguments[2]
 data <- read.csv(file.path(folder, "data.csv"), stringsAsFactors = TRUE)
 options <- jsonlite::fromJSON(file.path(folder, "options.json"))
+if (file.exists(file.path(folder, "X.bin"))) {
+  X <- matrix(readBin(file.path(folder, "X.bin"), "double", nrow(data) * options$p), nrow(data))
+}
 
 seconds <- function(call) {
   once <- function() {
@@ -19,12 +22,20 @@ seconds <- function(call) {
 }
 
 if (job == "glmnet") {
-  X <- matrix(readBin(file.path(folder, "X.bin"), "double", nrow(data) * options$p), nrow(data))
   path <- function(...) glmnet::glmnet(X, data$y, options$family, control = list(dfmax = options$dfmax, ...))
   time <- seconds(path)
   exact <- path(thresh = 1e-13)
   middle <- length(exact$lambda) %/% 2
   result <- list(seconds = time, lambda = exact$lambda[middle], coef = as.numeric(exact$beta[, middle]))
+} else if (job == "susieR") {
+  fit <- NULL
+  time <- seconds(function() fit <<- suppressMessages(susieR::susie(X, data$y)))
+  result <- list(seconds = time, members = I(as.integer(unlist(fit$sets$cs))))
+} else if (job == "code") {
+  # options$setup runs once, and options$code is timed.
+  eval(parse(text = options$setup))
+  code <- parse(text = options$code)
+  result <- list(seconds = seconds(function() suppressMessages(eval(code))))
 } else {
   formula <- as.formula(options$formula)
   fit <- NULL

@@ -16,6 +16,7 @@ import pandas as pd
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("LMMKIT_PEERS", HERE / ".peers"))
+R_PEERS = ("glmnet", "lme4", "glmmtmb", "susier", "lmertest", "emmeans", "ordinal")
 Row = dict[str, Any]
 
 
@@ -24,7 +25,7 @@ def install_peers() -> None:
     if not (PEERS / "r").exists():
         if not shutil.which("micromamba"):
             sys.exit("The benchmarks install R's packages with micromamba, which is not on the path.")
-        packages = ["r-glmnet", "r-lme4", "r-glmmtmb", "r-jsonlite"]
+        packages = [f"r-{name}" for name in (*R_PEERS, "jsonlite")]
         subprocess.run(
             ["micromamba", "create", "-qy", "-p", PEERS / "r", "-c", "conda-forge", *packages], check=True
         )
@@ -32,6 +33,16 @@ def install_peers() -> None:
         pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
         subprocess.run([*pip, "--target", PEERS / "python", "glmm"], check=True)
     sys.path.append(str(PEERS / "python"))
+
+
+def peer_python(name: str, *packages: str) -> Path:
+    """The interpreter of an environment of a peer's own, into which its packages are installed on first use."""
+    python = PEERS / name / "bin" / "python"
+    if not (installed := PEERS / name / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS / name], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        installed.touch()
+    return python
 
 
 def seconds(call: Callable[[], Any]) -> float:
