@@ -237,13 +237,13 @@ def test_a_fixed_level_of_one_group_does_not_decide_the_cross_validation():
     ("formula", "family", "message"),
     [
         ("rare ~ 1 + (1 | g)", "poisson", "response is always 0"),
-        ("y ~ factor(site) + (1 | site)", "gaussian", "names the groups"),
+        ("y ~ factor(site)", "gaussian", "names the groups"),
     ],
 )
 def test_an_impossible_cross_validation_says_why(formula, family, message):
     data = DATA.assign(rare=3 * (DATA.index < 2), site=DATA.g // 5)
     with pytest.raises(ValueError, match=message):
-        lk.glmm_lasso(formula, data, X.iloc[:, :5], family=family, criterion="cv")
+        lk.glmm_lasso(formula, data, X.iloc[:, :5], family=family, criterion="cv", group="site")
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])

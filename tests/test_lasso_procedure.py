@@ -117,7 +117,7 @@ def test_given_lambdas_mean_the_plain_method():
 @pytest.mark.parametrize(("family", "response"), [("poisson", "y"), ("binomial", "cbind(y, 30 - y)")])
 def test_overdispersion_joins_and_the_refit_is_the_fit_with_an_effect_for_each_row(family, response):
     rng, X, eta = mixed_levels(3)
-    eta = eta + 0.6 * rng.normal(size=240)
+    eta = eta + 0.9 * rng.normal(size=240)
     data = table(
         rng.poisson(np.exp(3 + eta)) if family == "poisson" else rng.binomial(30, special.expit(eta))
     )

@@ -168,6 +168,7 @@ def read_lasso_spec(
     design, found = prepare(formula, data, candidates, family, weights, standardize, cov=cov)
     design.distribution(kind).check(design.response)
     _check_varies_within_groups(design)
+    units, unit_name = read_units(design, data, group)
     shrinkage = Shrinkage(
         penalty if penalty in SHAPES else "lasso", float(l1_ratio), read_factors(penalty_factor, found)
     )
@@ -183,7 +184,6 @@ def read_lasso_spec(
         folds=folds,
         seed=seed,
     )
-    units, name = read_units(design, data, group)
     return LassoSpec(
-        design=design, candidates=found, family=kind, options=options, units=units, unit_name=name
+        design=design, candidates=found, family=kind, options=options, units=units, unit_name=unit_name
     )

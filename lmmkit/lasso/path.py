@@ -15,8 +15,8 @@ from ..common.basics import Floats, Ints
 from .descent import PathState, Problem, in_standard_errors, solve
 from .penalties import at_lambda
 from ..model.laplace import Laplace
-from ..solver.fitting import Failure, diagnose, uncertain_rows
 from ..solver.proximal import LEVEL, RIDGE, tangent
+from ..solver.status import Failure, diagnose, uncertain_rows
 
 # %% ../../nbs/3_engine/lasso/06_path.ipynb #cce79c26
 def default_grid(null: PathState, depth: float) -> Floats:

@@ -28,7 +28,7 @@ from .spec import Spec, Trace, build_problem, rescored, trace_path, working_coef
 from .validation import cross_validate
 from ..model.data import RandomTerm
 from ..model.parameters import user_parameters
-from ..solver.fitting import Failure
+from ..solver.status import Failure
 
 # %% ../../nbs/3_engine/lasso/15_procedure.ipynb #49e1a9aa
 AnySpec = TypeVar("AnySpec", bound=Spec, covariant=True)

@@ -19,9 +19,10 @@ from ..common.basics import Floats, Ints
 from .descent import PathState, Problem
 from .path import PathPoint
 from ..model.laplace import Laplace
-from ..solver.fitting import first_point, maximise_likelihood, runs_away, separating_directions
+from ..solver.fitting import first_point, maximise_likelihood
 from ..solver.nodes import enough_nodes, nodes_of
 from ..solver.optimiser import Descent, bounds, minimise
+from ..solver.status import runs_away, separating_directions
 
 # %% ../../nbs/3_engine/lasso/07_selection.ipynb #da859f31
 CRITERIA = ("ebic", "bic", "aic")
@@ -64,10 +65,10 @@ def fit_support(problem: Problem, terms: Ints, start: Refit, guarded: bool = Tru
     new = np.array(sorted(wanted.difference(known)), dtype=np.intp)
     widths = candidates.starts[start.terms + 1] - candidates.starts[start.terms]
     kept = np.concatenate([np.ones(problem.model.X.shape[1], dtype=bool), stays.repeat(widths)])
-    X, beta = old.X.compress(kept, axis=1), point.x[old.d :]
+    X, beta = old.X.T[kept].T, point.x[old.d :]
     if len(new):
-        X = np.concatenate([X, problem.model.rotate(candidates.columns(candidates.span(new)).T)], axis=1)
-    objective = old.with_columns(np.ascontiguousarray(X))
+        X = np.vstack([X.T, problem.model.rotate(candidates.columns(candidates.span(new)).T).T]).T
+    objective = old.with_columns(X)
     first = objective.moved(point, np.concatenate([beta[kept], np.zeros(X.shape[1] - kept.sum())]))
     if beta[~kept].any():  # Xβ has changed.
         with np.errstate(all="ignore"):

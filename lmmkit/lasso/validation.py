@@ -16,7 +16,7 @@ from .descent import null_state
 from .spec import Spec, build_problem, final_shrinkage, trace_path, working_coefficients
 from ..model.parameters import Marginal, user_parameters
 from ..model.scaling import whiten
-from ..solver.fitting import uncertain_rows, unseen_directions
+from ..solver.status import uncertain_rows, unseen_directions
 
 # %% ../../nbs/3_engine/lasso/09_validation.ipynb #b4c0ed73
 def renumbered(spec: Spec, units: Ints) -> Ints:

@@ -34,7 +34,7 @@ from .path_plots import plot_coefficients, plot_criterion
 from .path_report import describe_path, summarise_path
 from .signals import Signals, find_signals
 from .summary import Summary
-from ..solver.fitting import Failure
+from ..solver.status import Failure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -181,7 +181,7 @@ class LassoPath:
         `data` and `candidates` together must have the formula's variables and the selected candidates, by name.
         If either has all the candidates, any background is added. `options` are those of `Fit.predict`.
         """
-        return self._predictor.predict(data, *([] if candidates is None else [candidates]), **options)
+        return self._predictor.predict(data, candidates, **options)
 
     @cached_property
     def _predictor(self) -> Estimates:
