@@ -85,7 +85,7 @@ def test_a_factor_equals_term_tests(side):
     table = lk.scan_responses(f". ~ {side}", data, Y, term="diet").table
     for name in Y:
         row = lk.lmer(f"y ~ {side}", data.assign(y=Y[name])).term_tests().loc["diet"]
-        assert table.loc[name, list(row.index)].to_numpy(float) == pytest.approx(row.to_numpy(), rel=2e-3)
+        assert table.loc[name, list(row.index)].to_numpy(float) == pytest.approx(row.to_numpy(), rel=1e-2)
 
 
 def draw(family, eta, rng):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.basics import Ints
+from ..common.basics import Floats, Ints
 from ..common.resampling import resample
 from .candidate_scores import Residuals, curvature_correction, score_tests
 from lmmkit.inference.null_model import (
@@ -65,15 +65,15 @@ def _seconds_for_a_fit(null: NullModel) -> float:
     return 30 * (1e-4 + 2e-8 * n * (2 + K + k / 4) * nodes_of(objective) ** K + 1e-10 * dense)
 
 
-def _worth_a_fit(tests: Records, affordable: int, gaussian: bool) -> tuple[Ints, Ints]:
+def _worth_a_fit(
+    null: NullModel, p: Floats, df: Floats, affordable: int, gaussian: bool
+) -> tuple[Ints, Ints]:
     """The candidates that are near significance, and those of them that get a fit."""
-    p = tests["p_value"]
-    near = np.flatnonzero(p < np.where(tests["df_den"] < FEW_DF, NEAR[0], NEAR[1]))
+    few = (df < FEW_DF) | any(term.n_levels < FEW_DF for term in null.data.groupings)
+    near = np.flatnonzero(p < np.where(few, NEAR[0], NEAR[1]))
     near = near[np.argsort(p[near], kind="stable")]
-    if gaussian or len(near) <= affordable:
-        return near, near[:affordable]
-    nearest = near[p[near] < NEAR[2]]
-    return near, nearest if len(nearest) <= affordable else near[:0]
+    counts = [affordable] if gaussian else [np.count_nonzero(p[near] < bound) for bound in NEAR]
+    return near, near[: max((count for count in counts if count <= affordable), default=0)]
 
 # %% ../../nbs/3_engine/inference/36_scan.ipynb #7253c2f4
 def _fit_part(
@@ -140,7 +140,9 @@ def scan_terms(
         tests = _own_fits(null, family, residuals, terms, n_jobs)
     else:
         tests = score_tests(null, residuals, terms, n_jobs)
-        near, chosen = _worth_a_fit(tests, int(patience / cost), family.gaussian)
+        near, chosen = _worth_a_fit(
+            null, tests["p_value"], tests["df_den"], int(patience / cost), family.gaussian
+        )
         if isinstance(null, GeneralNull) and not family.gaussian:
             others = np.setdiff1d(near, chosen)
             tests[others] = _correct_curvature(null, residuals, terms[others], tests[others])

@@ -17,6 +17,7 @@ from scipy import optimize
 from ..common.basics import Floats, Ints
 from ..common.resampling import resample
 from .null_model import PLENTY, NullModel, Scorer
+from .one_test import columns_between
 from .one_variance import COLLINEAR, Outcome, Records, eliminate, f_tests, no_tests, t_tests
 from ..lasso.columns import RawColumns
 from ..model.family import Family
@@ -129,6 +130,13 @@ def _degrees_of_freedom(
     return df
 
 
+def _unpaid(null: NullModel) -> int:
+    """The formula's columns that maximum likelihood has not taken from the groups' degrees of freedom."""
+    if np.isfinite(null.residual_df) or not null.data.groupings:
+        return 0
+    return columns_between(null.data.X, min(null.data.groupings, key=lambda term: term.n_levels).codes)
+
+
 def score_tests(null: NullModel, residuals: Residuals, terms: Ints, n_jobs: int | None) -> Records:
     """Equation 2 for some terms."""
     scores = _scores(null.scorer, residuals, terms, n_jobs)
@@ -137,19 +145,20 @@ def score_tests(null: NullModel, residuals: Residuals, terms: Ints, n_jobs: int 
         scores["gain"],
         _degrees_of_freedom(null, residuals, terms, scores, n_jobs),
     )
-    df = np.maximum(df, width + 0.5)
-    left = np.maximum((1 - gain / df) / (1 - width / df), LEAST_LEFT)
+    taken = width + _unpaid(null)
+    df = np.maximum(df, taken + 0.5)
+    left = np.maximum((1 - gain / df) / (1 - taken / df), LEAST_LEFT)
     tests = no_tests(len(terms), Outcome.COLLINEAR)
     for w in np.unique(width[width > 0]):
         these = width == w
         F = gain[these] / w / left[these]
-        tests[these] = f_tests(F, w, df[these] - w)
+        tests[these] = f_tests(F, w, (df - taken)[these])
         if w == 1:
             estimate, se = (
                 scores["estimate"][these],
                 np.sqrt(left[these] / np.exp(scores["log_information"][these])),
             )
-            tests[these] = t_tests(estimate, se, estimate / se, df[these] - 1)
+            tests[these] = t_tests(estimate, se, estimate / se, (df - taken)[these])
     return tests
 
 # %% ../../nbs/3_engine/inference/35_scores.ipynb #2eddf857
