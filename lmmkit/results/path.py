@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.basics import Floats, Ints
+from ..inference.chains import Posterior, sample_supports
 from ..inputs.candidates import Candidates
 from ..inputs.design import Design
 from ..inputs.formula import parse, term_label
@@ -186,6 +187,10 @@ class LassoPath:
     @cached_property
     def _predictor(self) -> Estimates:
         return self[self.best] if self.selection.cv else self.fit_with(self.support)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return sample_supports(self.selection, np.random.default_rng(0))
 
     def signals(self, level: float = 0.95, seed: int | None = 0) -> Signals:
         """Sets of correlated candidates, each of which holds an effect with a probability of at least `level`."""
