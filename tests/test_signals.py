@@ -55,7 +55,7 @@ def enumerated(X, y, widths, tau0, known):
             V = np.eye(len(y)) + tau0 / c * (X * variances) @ X.T
             rss = y @ np.linalg.solve(V, y)
             weight = np.exp(-rss / 2) if known else rss ** (-len(y) / 2)
-            weight *= np.sqrt(c / np.linalg.det(V)) * np.exp(-c / 2) / 2 ** len(S) / comb(p, len(S))
+            weight *= np.sqrt(c / np.linalg.det(V)) * np.exp(-c / 2) / (len(S) + 1) / comb(p, len(S))
             total, held = total + weight, held + weight * np.isin(range(p), S)
     return held / total
 

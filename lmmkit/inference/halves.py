@@ -17,7 +17,7 @@ from ..lasso.procedure import Selection
 from ..lasso.spec import Spec
 from ..lasso.validation import renumbered
 from ..model.data import RandomTerm
-from ..solver.fitting import Failure
+from ..solver.status import Failure
 
 # %% ../../nbs/3_engine/inference/19_halves.ipynb #4fe03af0
 class Cut(NamedTuple):

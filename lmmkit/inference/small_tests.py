@@ -21,14 +21,8 @@ from ..lasso.selection import Refit, fit_support
 from ..lasso.spec import Spec, build_problem
 from ..model.laplace import Laplace
 from ..model.scaling import whiten
-from lmmkit.solver.fitting import (
-    Failure,
-    Status,
-    diagnose,
-    maximise_likelihood,
-    runs_away,
-    separating_directions,
-)
+from ..solver.fitting import maximise_likelihood
+from ..solver.status import Failure, Status, diagnose, runs_away, separating_directions
 
 # %% ../../nbs/3_engine/inference/18_small_tests.ipynb #6c15a5ab
 def explained(gram: Floats, products: Floats, size: float) -> Floats:

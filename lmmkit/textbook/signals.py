@@ -21,7 +21,7 @@ def log_posterior(G: Array, nu: int, support: list[int], tau: float) -> float:
     inner, cross = G[np.ix_(support, support)], G[support, -1]
     rss = G[-1, -1] - cross @ np.linalg.solve(inner + np.eye(k) / tau, cross)
     evidence = -np.linalg.slogdet(np.eye(k) + tau * inner).logabsdet / 2 - nu / 2 * np.log(rss)
-    return float(evidence - k * log(2) - log(comb(p, k)))
+    return float(evidence - log(k + 1) - log(comb(p, k)))
 
 # %% ../../nbs/1_course/09_signals.ipynb #f26040ed
 def exact_probabilities(G: Array, nu: int, tau0: float, most: int = 8) -> Array:
