@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .screening import identified
 from .stability import require_halves
 from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, Floats, warn
@@ -91,7 +92,9 @@ def multi_split(
     """
     require_number("n_splits", n_splits, whole=True, at_least=1)
     require_number("alpha", alpha, above=0, at_most=0.5)
-    spec = read_lasso_spec(formula, data, candidates, seed=seed, group=group, folds=folds, **lasso)
+    spec = identified(
+        read_lasso_spec(formula, data, candidates, seed=seed, group=group, folds=folds, **lasso)
+    )
     require_halves(spec)
     found, selection = spec.candidates, select(spec.with_options(criterion="ebic"))
     splitter = Splitter(

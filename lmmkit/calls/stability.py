@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .screening import identified
 from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, Ints, warn
 from ..common.resampling import resample
@@ -90,7 +91,7 @@ def stability_selection(
         The one column to halve by. By default the coarsest is, together with any factor that is crossed with it.
     """
     require_number("n_resamples", n_resamples, whole=True, at_least=2)
-    spec = read_lasso_spec(formula, data, candidates, seed=seed, group=group, **lasso)
+    spec = identified(read_lasso_spec(formula, data, candidates, seed=seed, group=group, **lasso))
     require_halves(spec)
     (competing, free), terms = roles(spec), spec.candidates.terms
     q = _choose_q(len(competing), threshold, expected_false)

@@ -134,7 +134,7 @@ def find_signals(path: "LassoPath", level: float = 0.95, seed: int | None = 0) -
     if seed is not None:
         require_number("seed", seed, whole=True, at_least=0)
     spec, found = path.spec, path.spec.candidates
-    posterior = sample_supports(path.selection, np.random.default_rng(seed))
+    posterior = path.posterior if seed == 0 else sample_supports(path.selection, np.random.default_rng(seed))
     probability = posterior.probabilities(len(found.terms))
     expected = float(probability.sum())
     probability[roles(spec)[1]] = 1
