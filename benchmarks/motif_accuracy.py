@@ -1,6 +1,6 @@
 """The motif model's accuracy, calibration and memory, at sizes that are too slow for the tests.
 
-python benchmarks/motif_accuracy.py [coverage] [accuracy] [replicates] [real] [scale] [--first-seed N]
+python benchmarks/motif_accuracy.py [study ...] [--first-seed N]
 """
 
 import argparse
@@ -18,6 +18,8 @@ import lmmkit as lk
 
 simulate = lk.datasets.simulate_motif_activity
 CASES = [*product(("independent", "correlated"), repeat=2), ("correlated", "alike")]
+
+SHARES = (0, 0.01, 0.05, 0.2, 1)
 
 
 def fit(study, structure="auto"):
@@ -73,10 +75,90 @@ def replicates(first_seed):
     return pd.DataFrame(rows, index=["with replicates", "ignoring them"]).T.rename_axis(["size", "noise"])
 
 
+def calibration(draws):
+    """Calls, their false share, the coverage of active effects and R², over pairs of a fit and its truth."""
+    counts = []
+    for result, truth in draws:
+        error, calls = result.activity.to_numpy() - truth, result.lfsr.to_numpy() < 0.05
+        wrong, inside = (error + truth) * truth <= 0, np.abs(error) < 1.96 * result.sd.to_numpy()
+        totals = calls, calls & wrong, truth != 0, inside & (truth != 0), truth**2, error**2
+        counts.append([np.sum(total) for total in totals])
+    calls, false, active, covered, signal, error = np.mean(counts, axis=0)
+    row = {"calls per study": calls, "false share": false / calls if calls else 0}
+    return row | ({"coverage": covered / active, "R²": 1 - error / signal} if active else {})
+
+
+def sparse(first_seed):
+    """Few or many active motifs: 5,000 × 300, signal fraction 0.05, ten seeds."""
+
+    def draw(conditions, active, seed):
+        study = simulate(5000, 300, conditions, signal_fraction=0.05, active=active, seed=seed)
+        truth = study.truth.centred_activity if conditions > 1 else study.truth.activity
+        return lk.motif_activity(
+            study.expression, study.motifs, center_genes=conditions > 1
+        ), truth.to_numpy()
+
+    seeds = range(first_seed, first_seed + 10)
+    rows = {case: calibration(draw(*case, seed) for seed in seeds) for case in product((10, 1), SHARES)}
+    return pd.DataFrame(rows).T.rename_axis(["conditions", "active"])
+
+
+def human(first_seed):
+    """The same on the real human motif table, with effects of 0.4 noise SDs (0.1 if all are active), four seeds."""
+    M = lk.datasets.human_tissues().motifs.to_numpy()
+
+    def draw(conditions, active, seed):
+        rng = np.random.default_rng([seed, conditions, round(100 * active)])
+        omega = rng.normal(0, 0.4 if active < 1 else 0.1, (611, conditions))
+        omega[rng.permutation(611)[round(611 * active) :]] = 0
+        result = lk.motif_activity(
+            M @ omega + rng.normal(size=(len(M), conditions)), M, center_genes=conditions > 1
+        )
+        return result, omega - (conditions > 1) * omega.mean(axis=1, keepdims=True)
+
+    seeds = range(first_seed, first_seed + 4)
+    rows = {case: calibration(draw(*case, seed) for seed in seeds) for case in product((10, 1), SHARES)}
+    return pd.DataFrame(rows).T.rename_axis(["conditions", "active"])
+
+
+def designs(first_seed):
+    """Four paired donors with 5 of 150 motifs responding; unbalanced batches with none; 3% missing. Ten seeds."""
+    rows = []
+    for seed in range(first_seed, first_seed + 10):
+        rng = np.random.default_rng(seed)
+        M = rng.random((3000, 150)) < 0.05
+
+        def calls(omega, sheet, rng=rng, M=M):
+            omega = omega + rng.lognormal(-3.5, 0.5, (150, 1)) * rng.normal(size=omega.shape)
+            Y = M @ omega + rng.normal(0, 0.5, (3000, len(sheet)))
+            effect = lk.motif_activity(Y, M, design="C(block) + drug", samples=sheet).effect("drug")
+            return effect["lfsr"].to_numpy() < 0.05
+
+        pairs = pd.DataFrame({"block": np.arange(8) // 2, "drug": np.arange(8) % 2})
+        responses = np.outer(0.4 * (np.arange(150) < 5), pairs["drug"])
+        paired = calls(rng.normal(0, 0.5, (150, 4))[:, pairs["block"]] + responses, pairs)
+        batches = pd.DataFrame({"block": np.arange(12) // 6, "drug": [0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 1, 1]})
+        unbalanced = calls(rng.normal(0, 0.5, (150, 2))[:, batches["block"]], batches)
+        study = simulate(2000, 100, 50, seed=seed, noise=("independent", "correlated")[seed % 2])
+        tables = study.expression, study.expression.mask(rng.random((2000, 50)) < 0.03)
+        z = [lk.motif_activity(Y, study.motifs).z.to_numpy().ravel() for Y in tables]
+        rows.append([paired[:5].sum(), paired[5:].sum(), unbalanced.sum(), np.corrcoef(z)[0, 1]])
+    names = ["paired: found", "paired: false", "batches: false", "missing: correlation of z"]
+    return pd.DataFrame(rows, columns=names).agg(["min", "mean", "max"]).T
+
+
 def real(_):
-    """Held-out R² on the real data."""
-    loaders = (lk.datasets.yeast_cell_cycle, lk.datasets.human_tissues)
-    return pd.DataFrame({loader.__name__: fit(loader()).cross_validate() for loader in loaders}).T
+    """Held-out R² on the real data, and the AUROC for the deleted factors."""
+    rows = {}
+    for loader in (lk.datasets.yeast_cell_cycle, lk.datasets.human_tissues, lk.datasets.yeast_knockouts):
+        study = loader()
+        default, normal = (
+            lk.motif_activity(study.expression, study.motifs, prior=p) for p in ("auto", "normal")
+        )
+        rows[loader.__name__] = {**default.cross_validate(), "normal prior": normal.cross_validate()["model"]}
+    z = default.z[default.z.index].to_numpy()
+    rows["yeast_knockouts"]["AUROC"] = np.mean(np.diag(z)[:, None] < z[~np.eye(len(z), dtype=bool)])
+    return pd.DataFrame(rows).T
 
 
 def write_tables(folder, genes, seed):
@@ -117,7 +199,10 @@ def scale(seed):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (coverage, accuracy, replicates, real, scale)}
+    studies = {
+        study.__name__: study
+        for study in (coverage, accuracy, replicates, sparse, human, designs, real, scale)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; all by default")
     parser.add_argument("--first-seed", type=int, default=1000)

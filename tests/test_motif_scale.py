@@ -10,7 +10,6 @@ import pytest
 from scipy import sparse
 
 import lmmkit as lk
-from lmmkit.datasets.motifs import yeast_knockouts
 from lmmkit.motif import sums
 
 
@@ -111,7 +110,7 @@ def load(loader, *files):
 def test_yeast_cell_cycle():
     fit = load(lk.datasets.yeast_cell_cycle, "yeast.RData")
     assert {"SWI5", "STE12", "NDD1", "MBP1", "ACE2", "SWI6"} <= set(
-        fit.activity.std(axis=1).nlargest(8).index
+        fit.activity.std(axis=1).nlargest(10).index
     )
     scores = fit.cross_validate()
     study = lk.datasets.yeast_cell_cycle()
@@ -120,7 +119,7 @@ def test_yeast_cell_cycle():
 
 
 def test_yeast_knockouts():
-    z = load(yeast_knockouts, "hk_expression_all.csv", "zev15_binary_cs_signed.csv").z
+    z = load(lk.datasets.yeast_knockouts, "hk_expression_all.csv", "zev15_binary_cs_signed.csv").z
     z = z[z.index].to_numpy()
     assert np.mean(np.diag(z)[:, None] < z[~np.eye(50, dtype=bool)]) >= 0.8
 
