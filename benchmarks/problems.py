@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
 
 #: The true effects of the first candidates, and the formula, for each family.
@@ -40,3 +41,21 @@ def slopes(family: str, n: int, groups: int, seed: int = 0) -> pd.DataFrame:
     b = rng.multivariate_normal([0.3, 0.5], [[1, 0.15], [0.15, 0.25]], size=groups)[data.g]
     eta = b[:, 0] + b[:, 1] * data.t
     return data.assign(y=rng.normal(eta) if family == "gaussian" else rng.binomial(1, expit(eta)))
+
+
+def lines_in_environments(seed: int = 0) -> tuple[str, pd.DataFrame, np.ndarray]:
+    """A polygenic trait with the shape of CIMMYT's wheat: 599 related lines, 1,279 markers, four environments."""
+    rng = np.random.default_rng(seed)
+    markers = rng.binomial(1, rng.beta(0.8, 0.8, size=(40, 1279))[rng.integers(40, size=599)])
+    value = (markers - markers.mean(axis=0)) @ rng.normal(size=1279)
+    data = pd.DataFrame({"line": np.tile(np.arange(599), 4), "env": np.repeat(list("abcd"), 599)})
+    value = 0.5 * value / value.std() + 0.2 * rng.normal(size=599)
+    return "y ~ env + (1 | line)", data.assign(y=rng.normal(value[data.line], 0.85)), markers[data.line] * 1.0
+
+
+def mostly_zeros(seed: int = 0) -> tuple[str, pd.DataFrame, sparse.csc_array]:
+    """20,000 rows and as many candidates, with 100,000 entries in all."""
+    rng, g = np.random.default_rng(seed), np.arange(20_000) // 10
+    X = sparse.random_array((20_000, 20_000), density=1 / 4000, rng=rng, format="csc")
+    y = X[:, :10] @ np.full(10, 5.0) + rng.normal(size=2000)[g] + rng.normal(size=20_000)
+    return "y ~ 1 + (1 | g)", pd.DataFrame({"g": g, "y": y}), X

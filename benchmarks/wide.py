@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from problems import screening, slopes
+from problems import lines_in_environments, mostly_zeros, screening, slopes
 from tools import Row, seconds
 
 import lmmkit as lk
@@ -60,6 +60,12 @@ def large_paths() -> Iterator[Case]:
             f"2,000 × 100,000 int8, to {limit:,}",
             lambda limit=limit: lk.glmm_lasso("y ~ 1 + (1 | family)", people, genotypes, max_selected=limit),
         )
+    scattered, lines = mostly_zeros(), lines_in_environments()
+    yield "20,000 × 20,000 sparse, no option set", lambda: lk.glmm_lasso(*scattered)
+    yield (
+        "599 lines in four environments, to the path's end",
+        lambda: lk.glmm_lasso(*lines, max_selected=1198),
+    )
 
 
 def large_fits() -> Iterator[Case]:
