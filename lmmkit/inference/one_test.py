@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['columns_between', 'one_test']
 
-# %% ../../nbs/3_engine/inference/32_one_test.ipynb #149083cc
+# %% ../../nbs/3_engine/inference/32_one_test.ipynb #aedb8a1f
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +15,17 @@ from ..common.basics import Floats, Ints
 from .combinations import Combinations
 from .identifiability import identify
 from .one_variance import Outcome, Records, f_tests, no_tests, t_tests
-from .uncertainty import Optimum, find_optimum
+from .uncertainty import Optimum, find_optimum, objective_of
 from ..model.data import ModelData
 from ..model.family import Family
-from ..model.scaling import whiten
-from ..solver.nodes import nodes_of
-from ..solver.status import Status
+from ..model.laplace import Laplace
+from ..model.scaling import build_model, whiten
+from ..solver.fitting import maximise_likelihood
+from ..solver.nodes import enough_nodes, nodes_of
+from ..solver.optimiser import Descent
+from ..solver.status import Status, diagnose
 
-# %% ../../nbs/3_engine/inference/32_one_test.ipynb #d2856f25
+# %% ../../nbs/3_engine/inference/32_one_test.ipynb #570085a5
 def _obstacle(data: ModelData, family: type[Family], L: Floats) -> Outcome | None:
     """What rules the test out before any fit."""
     X, back = whiten(data.X)
@@ -70,12 +73,29 @@ def _groups_df(smaller: ModelData, larger: ModelData) -> float:
             spare.append(len(np.unique(term.codes)) - taken)
     return min(spare)
 
+# %% ../../nbs/3_engine/inference/32_one_test.ipynb #c4d4efd4
+def _fit(data: ModelData, family: type[Family], L: Floats) -> Optimum:
+    """The fit of `lmer` or `glmer`, but with no quadrature spent on an estimate that is infinite."""
 
-def one_test(data: ModelData, family: type[Family], L: Floats) -> tuple[Records, Optimum | None]:
-    """The record of the test of Lβ = 0, and the fit behind it if there is one."""
-    if (obstacle := _obstacle(data, family, L)) is not None:
-        return no_tests(1, obstacle), None
-    optimum = find_optimum(data, family, reml=family.gaussian)
+    def ended(objective: Laplace, descent: Descent) -> Optimum:
+        return Optimum(
+            design=data, objective=objective, point=descent.point, failure=diagnose(objective, descent)
+        )
+
+    objective = objective_of(build_model(data, family), family.gaussian, 1)
+    first = ended(objective, descent := maximise_likelihood(objective))
+    if (
+        first.failure
+        and first.failure.status is Status.SEPARATION
+        and not Combinations(first).testable(L).all()
+    ):
+        return first
+    finer, descent = enough_nodes(objective, descent)
+    return first if finer is objective else ended(finer, descent)
+
+
+def _fit_and_test(data: ModelData, family: type[Family], L: Floats) -> tuple[Records, Optimum]:
+    optimum = _fit(data, family, L)
     combinations, status = Combinations(optimum), optimum.failure and optimum.failure.status
     if not combinations.testable(L).all():
         if status is not Status.SEPARATION:
@@ -93,3 +113,15 @@ def one_test(data: ModelData, family: type[Family], L: Floats) -> tuple[Records,
         return no_tests(1, Outcome.NO_OPTIMUM), optimum
     test["refitted"] = True
     return test, optimum
+
+
+def one_test(data: ModelData, family: type[Family], L: Floats) -> tuple[Records, Optimum | None]:
+    """The record of the test of Lβ = 0, and the fit behind it if there is one."""
+    if (obstacle := _obstacle(data, family, L)) is not None:
+        return no_tests(1, obstacle), None
+    try:
+        return _fit_and_test(data, family, L)
+    except (
+        ValueError
+    ):  # The likelihood overflows, or a matrix is singular. NumPy's LinAlgError is of this kind.
+        return no_tests(1, Outcome.NO_OPTIMUM), None
