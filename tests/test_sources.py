@@ -233,6 +233,15 @@ def test_a_pickle_holds_only_the_columns_in_use():
     assert_allclose(build_design(formula, frame, weights=weights).X[:, 2], R[:, 0] * R[:, 1])
 
 
+def test_pickled_candidates_hold_no_other_column_and_no_dropped_row():
+    data = make_data().astype(float).join(pd.DataFrame(gappy(p=12)).add_prefix("x")).assign(salary=123.456)
+    data.loc[3, ["y", "x0"]] = np.nan, 987.654
+    design, found = prepare(FORMULA, data, [f"x{j}" for j in range(12)])
+    saved = pickle.dumps(found)
+    assert not any(np.float64(secret).tobytes() in saved for secret in (123.456, 987.654))
+    assert_like_dense(pickle.loads(saved), gappy(p=12)[design.rows])
+
+
 @pytest.fixture
 def plink(tmp_path):
     """Writes genotypes with bed-reader, and returns the files' prefix."""

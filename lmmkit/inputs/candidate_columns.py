@@ -37,7 +37,8 @@ def _numeric_parts(offer: CandidateSpec, rows: Ints) -> list[tuple[Source, Ints]
         if dtype.kind not in "biuf" or not len(idx):
             others.append(idx)
             continue
-        whole = len(dtypes) == 1 and 2 * len(idx) > len(kinds)  # A few unused columns cost less than a copy.
+        # What a table of candidates does not offer is in the formula. The data's other columns are private.
+        whole = len(dtypes) == 1 and not offer.in_data and 2 * len(idx) > len(kinds)
         block, idx = (frame, np.arange(len(kinds))) if whole else (frame.iloc[:, idx], idx)
         if isinstance(dtype, np.dtype):
             x = block.to_numpy()

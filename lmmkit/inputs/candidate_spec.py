@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..common.basics import Ints
-from .formula import Formula, Term, columns_of, label, parse, parse_side, quote, split, tokenize
+from .formula import Formula, Term, columns_of, label, parse, parse_side, quote
 from .plink import Genotypes
 from lmmkit.inputs.tables import (
     as_numbers,
@@ -33,6 +33,7 @@ from lmmkit.inputs.tables import (
     require_columns,
     without_padding,
 )
+from .tokens import split, tokenize
 from ..lasso.sources import as_source
 
 # %% ../../nbs/4_interface/inputs/06_candidate_spec.ipynb #8b3ab1f6
@@ -50,7 +51,7 @@ class CandidateSpec:
     """The `chosen` columns of a table or `Source`, and the `computed` terms. `swept` says that a dot chose.
 
     `index` labels the rows, unless they are the data's own in their order. `key` is the column of the data
-    that holds those labels, unless its index does.
+    that holds those labels, unless its index does. `in_data` says that the source is the data itself.
     """
 
     source: Any
@@ -60,6 +61,7 @@ class CandidateSpec:
     key: Hashable | None = None
     computed: tuple[Term, ...] = ()
     swept: bool = False
+    in_data: bool = False
 
     @cached_property
     def texts(self) -> pd.Index:
@@ -172,7 +174,9 @@ def _read_matrix(x: Any, data: pd.DataFrame) -> CandidateSpec:
 def _read_frame(frame: pd.DataFrame, what: str) -> CandidateSpec:
     require_columns(frame, [], what)
     frame = without_padding(frame)
-    offer = CandidateSpec(source=frame, labels=frame.columns, chosen=np.arange(frame.shape[1]))
+    offer = CandidateSpec(
+        source=frame, labels=frame.columns, chosen=np.arange(frame.shape[1]), in_data=what == "data"
+    )
     if not offer.texts.is_unique:
         require_columns(with_text_labels(frame), offer.texts[offer.texts.duplicated()], what)
     return offer

@@ -213,6 +213,10 @@ SMALL = 2**25  # Bytes below which a copy of a fold's rows is no burden.
 MANY = 8  # Vectors from which widening a block for BLAS beats the kernels.
 
 
+def _rows_of(x: Matrix, rows: Ints) -> Matrix:
+    return x.T.take(rows, 1).T if x.flags.f_contiguous else x.take(rows, 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Dense(Source):
     """An array, which may be mapped from a file."""
@@ -226,7 +230,23 @@ class Dense(Source):
         view, x = super().take(rows), self.x
         if 4 * len(rows) > 3 * len(x) or len(rows) * self.width * x.itemsize > SMALL:
             return view
-        return Dense(x.T.take(view.rows, 1).T if x.flags.f_contiguous else x.take(view.rows, 0))
+        return Dense(_rows_of(x, rows if self.rows is None else self.rows[rows]))
+
+    @cached_property
+    def _in_view(self) -> dict[str, Any]:
+        """The same source, on a table that has no other rows."""
+        owner = self.x
+        while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
+            owner = owner.base
+        if self.rows is None or isinstance(owner, np.memmap):
+            return {}
+        used, rows = np.unique(self.rows, return_inverse=True)
+        return {} if len(used) == len(self.x) else {"x": _rows_of(self.x, used), "rows": rows}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | self._in_view
+        state.pop("_in_view", None)
+        return state
 
     @cached_property
     def sums(self) -> Sums:
