@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..common.basics import ConvergenceWarning, warn
 from ..inference.candidate_scan import Scanned, scan_candidates
+from ..inference.null_model import CEILING
 from ..inference.one_variance import Outcome, no_tests
 from ..inputs.candidate_spec import read_candidate_spec
 from ..inputs.candidates import Candidates, prepare
@@ -48,23 +49,25 @@ def _table(scanned: Scanned, found: Candidates, offered: pd.Index, design: Desig
 def _method(scanned: Scanned, gaussian: bool, left_out: bool, asked: bool | None) -> list[str]:
     tests, background = scanned.tests, scanned.background
     fitted, scored = tests["refitted"].sum(), (np.isfinite(tests["p_value"]) & ~tests["refitted"]).sum()
-    fit = "a fit of its own, by REML" if gaussian else "a fit of its own"
-    lines = [f"Each candidate had {fit}."]
+    own = "a fit of their own" + ", by REML" * gaussian
+    lines = [f"All candidates had {own}."]
     if scored:
         lines = [
-            f"Candidates were scored at the variances of the formula alone; each of the best {fitted} had {fit}."
+            f"Candidates were scored at the variances of the formula alone. Then {fitted or 'none'} had {own}."
         ]
-        if not fitted:
-            lines = [
-                "Candidates were scored at the variances of the formula alone, and none had a fit of its own."
-            ]
+    if scanned.held:
+        lines.append(
+            f"The random effects predict the response almost perfectly, so a variance is held at {CEILING:g}."
+        )
     if tests["overdispersed"].any():
         lines.append("The counts are overdispersed, so the model has a random effect for each row.")
     if background is not None:
         kinship = "kinship" if background.rank is None else f"kinship ({background.rank} leading components)"
         why = "As asked" if asked else "The statistics were inflated without it, so"
         lines.append(f"{why} the model has a background with the candidates' own {kinship}.")
-        lines += ["It leaves out each candidate's chromosome."] * left_out
+        lines += [
+            "It leaves out each candidate's chromosome, whose own small effects then raise the inflation factor."
+        ] * left_out
     elif left_out:
         lines.append("No background joined, so no chromosome was left out. Any cov= is used as given.")
     return lines
@@ -87,7 +90,7 @@ def scan(
     """Add each candidate to a mixed model alone, and test it.
 
     Every candidate is scored at the variances of the formula alone. Those near significance then get the fit that
-    `lmer` or `glmer` would give them, as far as about ten seconds allow, and in a small problem all of them do.
+    `lmer` or `glmer` would give them, as far as some seconds allow, and in a small problem all of them do.
 
     Parameters
     ----------
@@ -142,6 +145,7 @@ def scan(
         "background": scanned.background is not None,
         "background_components": scanned.background and scanned.background.rank,
         "chromosomes_left_out": scanned.background is not None and codes is not None,
+        "variance_held": scanned.held,
         "n_filled": found.n_filled,
         "left_out": found.left_out,
         "failure": failure,

@@ -37,7 +37,7 @@ from ..solver.status import Failure
 
 # %% ../../nbs/3_engine/inference/36_scan.ipynb #11015690
 #: Seconds within which every candidate is fitted, and that the fits of a few may take, besides a little for each candidate.
-MOMENT, PATIENCE, PER_CANDIDATE = 1.0, 10.0, 5e-4
+MOMENT, PATIENCE, PER_CANDIDATE = 1.0, 3.0, 2e-4
 #: The p-values that count as near significance: with few groups, as a rule, and when fits are dear.
 NEAR = 0.1, 0.01, 0.001
 #: Degrees of freedom below which groups are few.
@@ -136,17 +136,18 @@ def scan_terms(
     residuals = Residuals(
         table=table, starts=candidates.starts, basis=whiten(null.data.X)[0] / np.sqrt(table.n)
     )
-    if len(terms) * cost <= share * MOMENT:
+    if len(terms) * cost <= share * MOMENT and not null.held:
         tests = _own_fits(null, family, residuals, terms, n_jobs)
     else:
         tests = score_tests(null, residuals, terms, n_jobs)
         near, chosen = _worth_a_fit(
-            null, tests["p_value"], tests["df_den"], int(patience / cost), family.gaussian
+            null, tests["p_value"], tests["df_den"], 0 if null.held else int(patience / cost), family.gaussian
         )
         if isinstance(null, GeneralNull) and not family.gaussian:
             others = np.setdiff1d(near, chosen)
             tests[others] = _correct_curvature(null, residuals, terms[others], tests[others])
-        tests[chosen] = _own_fits(null, family, residuals, terms[chosen], n_jobs)
+        fits = _own_fits(null, family, residuals, terms[chosen], n_jobs)
+        tests[chosen] = np.where(fits["outcome"] == Outcome.NO_OPTIMUM, tests[chosen], fits)
     _as_gemma(null, tests)
     tests["estimate"] /= np.where(unit := residuals.unit(terms), unit, 1)
     tests["se"] /= np.where(unit, unit, 1)
@@ -168,6 +169,7 @@ class Scanned(NamedTuple):
     tests: Records
     background: Background | None
     failure: Failure | None
+    held: bool  # whether a variance is at its ceiling
 
 
 def _with(data: ModelData, effect: RandomTerm) -> ModelData:
@@ -177,7 +179,9 @@ def _with(data: ModelData, effect: RandomTerm) -> ModelData:
 def _chromosome(data: ModelData, background: Background, chromosomes: Ints, c: int, _: object) -> Scanned:
     terms = np.flatnonzero(chromosomes == c)
     null = fit_null(_with(data, background.without(terms)), background.family)
-    return Scanned(scan_terms(null, background.family, background.candidates, terms, 1), None, null.failure)
+    return Scanned(
+        scan_terms(null, background.family, background.candidates, terms, 1), None, null.failure, null.held
+    )
 
 
 def scan_candidates(
@@ -204,13 +208,14 @@ def scan_candidates(
             scan_terms(null, family, candidates, np.arange(len(candidates.original)), n_jobs),
             null.failure,
         )
+        held = null.held
     else:
         del null
-        if kinship.rank is None:
-            _ = kinship.whole  # Formed here once, and not by every worker.
+        _ = kinship.whole  # Formed here once, and not by every worker.
         task = partial(_chromosome, data, kinship, chromosomes)
         parts = resample(task, chromosomes.max() + 1, n_jobs=n_jobs, label="chromosomes")
         tests = np.concatenate([part.tests for part in parts])[chromosomes.argsort(kind="stable").argsort()]
         failure = next((part.failure for part in parts if part.failure), None)
+        held = any(part.held for part in parts)
     tests["overdispersed"] = overdispersed
-    return Scanned(tests, kinship, failure)
+    return Scanned(tests, kinship, failure, held)

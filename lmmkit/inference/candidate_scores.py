@@ -78,8 +78,12 @@ def _score_part(scorer: Scorer, residuals: Residuals, parts: list[Ints], i: int,
     for places, blocks in residuals.blocks(parts[i]):
         slope = (blocks.reshape(-1, blocks.shape[2]) @ scorer.s).reshape(blocks.shape[:2])
         values, vectors = np.linalg.eigh(scorer.information(blocks))
-        along, values = np.einsum("jab,ja->jb", vectors, slope), np.maximum(values, 1e-300)
-        scores["width"][places], scores["estimate"][places] = blocks.shape[1], slope[:, 0] / values[:, 0]
+        informed = (
+            values[:, 0] > 0
+        )  # A candidate may vary only in rows that the formula predicts with certainty.
+        along, values = np.einsum("jab,ja->jb", vectors, slope), np.where(informed[:, None], values, 1)
+        scores["width"][places] = informed * blocks.shape[1]
+        scores["estimate"][places] = slope[:, 0] / values[:, 0]
         scores["gain"][places] = (along**2 / values).sum(axis=1)
         scores["log_information"][places] = np.log(values).mean(axis=1)
     return scores
