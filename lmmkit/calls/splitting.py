@@ -98,7 +98,8 @@ def multi_split(
     require_halves(spec)
     found, selection = spec.candidates, select(spec.with_options(criterion="ebic"))
     splitter = Splitter(
-        spec=settled(selection).with_options(criterion=spec.options.criterion),
+        screening=settled(selection, background=False).with_options(criterion=spec.options.criterion),
+        spec=settled(selection),
         cuts=distinct_cuts(spec, n_splits, deal_factors=group is None, ordered=True),
         tree=grow_tree(selection),
         neighbours=bool(neighbours),

@@ -7,6 +7,7 @@ __all__ = ['ATTEMPTS', 'Cause', 'Cut', 'cut', 'distinct_cuts', 'settled', 'Obsta
 
 # %% ../../nbs/3_engine/inference/19_halves.ipynb #b899ae78
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -58,9 +59,15 @@ def distinct_cuts(spec: Spec, count: int, *, deal_factors: bool, ordered: bool) 
     return list(cuts.values())
 
 # %% ../../nbs/3_engine/inference/19_halves.ipynb #4d857a44
-def settled(selection: Selection[Spec]) -> Spec:
-    """The specification that a selection ended with, to which no further random effect will be offered."""
-    return selection.spec.with_options(overdispersion=False, background=False)
+def settled(selection: Selection[Spec], *, background: bool = True) -> Spec:
+    """The specification that a selection ended with, to which no further random effect will be offered.
+
+    A `background` that joined can be left out again. It is always the last to join.
+    """
+    spec = selection.spec.with_options(overdispersion=False, background=False)
+    if background or "background" not in selection.joined:
+        return spec
+    return replace(spec, design=replace(spec.design, groupings=spec.design.groupings[:-1]))
 
 
 class Obstacle(Enum):

@@ -81,7 +81,7 @@ def _summary(title: str, result: "StabilitySelection | MultiSplit", findings: Pa
             f"{info['n_units']} units ({info['resampled']}) have no more halves than these, so the result is coarse. "
             "If the findings need not carry over to new units, make that factor a fixed term."
         )
-    notes += [f"Failed {count} times: {cause}" for cause, count in info["failures"].items()]
+    notes += [f"Failed {count} time{'s' * (count > 1)}: {cause}" for cause, count in info["failures"].items()]
     return Summary(title, [head.format_map(info), *findings, *notes])
 
 # %% ../../nbs/4_interface/results/30_resampled.ipynb #45fd7db7
