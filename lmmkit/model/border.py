@@ -115,14 +115,14 @@ class BorderedFactor:
         return np.vstack([top, bottom.T])
 
     def solve(self, v: Floats, offset: Floats | None = None) -> tuple[Floats, Floats]:
-        """u = H⁻¹Aᵀv and Au, for a vector v with n entries. An `offset` is added to Au."""
-        first, R = self.pattern.sparse.q, self.pattern.root
-        levels, dense_part = np.zeros(self.pattern.q), np.zeros(len(v))
-        add_transposed_times(*self._dense, v - self.w * self.inner.solve(v)[1], 0, levels)
-        dense_u = blas.dtrsv(self.L, blas.dtrsv(self.L, levels[first:] @ R, lower=1), lower=1, trans=1)
+        """u = H⁻¹Aᵀv and Au, for a vector or a row-major matrix v with n rows. An `offset` is added to Au."""
+        first, R, w = self.pattern.sparse.q, self.pattern.root, self.w if v.ndim == 1 else self.w[:, None]
+        levels, dense_part = np.zeros((self.pattern.q, *v.shape[1:])), np.zeros(v.shape)
+        add_transposed_times(*self._dense, v - w * self.inner.solve(v)[1], 0, levels)
+        dense_u = lapack.dpotrs(self.L, R.T @ levels[first:], lower=1)[0]
         levels[first:] = R @ dense_u
         add_times(*self._dense, levels, dense_part)
-        u, Au = self.inner.solve(v - self.w * dense_part, offset)
+        u, Au = self.inner.solve(v - w * dense_part, offset)
         return np.concatenate([u, dense_u]), Au + dense_part
 
     def _half(self) -> Floats:

@@ -124,7 +124,7 @@ def add_times(columns: Ints, A: Floats, u: Floats, out: Floats) -> None:
     """Add Au to `out`."""
     for a in range(len(A)):
         for i in range(len(out)):
-            out[i] += A[a, i] * u[columns[a, i]]
+            _add(out, i, A[a, i], u, columns[a, i])
 
 # %% ../../nbs/3_engine/model/05_factor.ipynb #51640d6c
 @kernel
@@ -328,9 +328,9 @@ class CholeskyFactor:
         return B
 
     def solve(self, v: Floats, offset: Floats | None = None) -> tuple[Floats, Floats]:
-        """u = H⁻¹Aᵀv and Au, for a vector v with n entries. An `offset` is added to Au."""
+        """u = H⁻¹Aᵀv and Au, for a vector or a row-major matrix v with n rows. An `offset` is added to Au."""
         p = self.pattern
-        u, Au = np.zeros(p.q), np.zeros(len(v)) if offset is None else offset.copy()
+        u, Au = np.zeros((p.q, *v.shape[1:])), np.zeros(v.shape) if offset is None else offset.copy()
         _solve(p.columns, p.indptr, p.indices, p.tail, self.L, self.A, v, u, Au)
         return u, Au
 

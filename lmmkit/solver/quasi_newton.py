@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['MEMORY', 'NOVEL', 'DAMPED', 'Kind', 'COLUMNS_PER_STEP', 'DISAGREEMENT', 'MANY', 'LONG_STEP', 'SHORT_STEP', 'PATIENCE',
-           'BENT_PATIENCE', 'MOST_OBSERVED', 'OBSERVED_TURNS', 'broyden', 'inherit', 'Curvature', 'RefreshPolicy']
+           'BENT_PATIENCE', 'SLOW', 'COLUMNS_PER_SLOW_STEP', 'MOST_OBSERVED', 'OBSERVED_TURNS', 'broyden', 'inherit',
+           'Curvature', 'RefreshPolicy']
 
 # %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #83d6ae7a
 from copy import copy
@@ -106,9 +107,9 @@ DISAGREEMENT = 100
 MANY = 100
 
 
-def _single_serves(point: Point) -> bool:
+def _single_serves(objective: Laplace, point: Point) -> bool:
     """Whether the curvature is large, and so well scaled that single precision loses nothing that matters."""
-    if len(point.x) < MANY:
+    if len(point.x) < MANY or objective.model.family.gaussian:
         return False
     scales = point.dispersion, float(np.abs(point.mode.w).mean())
     return min(scales) > 1e-8 and max(scales) < 1e8 and point.mode.factor.largest_pivot() < 1e4
@@ -128,13 +129,15 @@ class Curvature:
             self.B = self.whole = observed_information(objective, point)
         else:
             self.whole = coupled_information(
-                objective, point, known, kind == "coupled" and _single_serves(point)
+                objective, point, known, kind == "coupled" and _single_serves(objective, point)
             )
             self.B = uncoupled(self.whole, objective.model.covariance.d)
         self.F = variance_information(objective, point)
         self.start = self.whole if kind == "coupled" else self.B
         self.J, self.past = self.start.copy(), np.empty((MEMORY, 2, len(point.x)))
         self.point, self.kind, self.age, self.remembered = point, kind, 0, 0
+        #: The last step's promise, and the steps that gained little on the one before.
+        self.promise, self.slow = 0.0, 0
         #: Whether J is still B, so that starting again would not help.
         self.fresh = kind != "coupled"
 
@@ -152,7 +155,7 @@ class Curvature:
         elif added:
             then = objective.extended(self.point)
             new = Curvature(objective, then, "coupled", self.whole)
-            new.age = self.age
+            new.age, new.slow = self.age, self.slow
         else:
             new = copy(self)
             new.J, new.past, new.remembered, new.fresh = self.J.copy(), np.empty(self.past.shape), 0, False
@@ -183,6 +186,10 @@ LONG_STEP = 10
 SHORT_STEP = 1e-4
 #: The turns after which a descent is struggling. A bent penalty converges more slowly when all is well.
 PATIENCE, BENT_PATIENCE = 25, 75
+#: With a fresh B, a step leaves less than this share of its promise for the next one.
+SLOW = 0.03
+#: A large B is computed anew once its slow steps have cost as much: two, and one for this many columns.
+COLUMNS_PER_SLOW_STEP = 200
 #: The true Hessian costs an evaluation for each coordinate, so it is for small problems, and lasts a few turns.
 MOST_OBSERVED, OBSERVED_TURNS = 500, 4
 
@@ -218,7 +225,9 @@ class RefreshPolicy(NamedTuple):
             stale = False
         else:
             stale = -promise > LONG_STEP or curvature.outdated(self.objective, new)
-        if stale:
+        curvature.slow += SLOW * curvature.promise > promise > curvature.promise * 2
+        curvature.promise = promise
+        if stale or (len(new.x) >= MANY and curvature.slow > 2 + len(new.x) / COLUMNS_PER_SLOW_STEP):
             return self.restart(new, turn, failed=False)
         curvature.learn(step, old, new)
         return curvature
