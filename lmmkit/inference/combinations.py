@@ -16,7 +16,7 @@ from scipy import special
 from ..common.basics import Floats
 from .few_groups import ScoringStep, scoring_step
 from .uncertainty import Optimum, precision_sensitivity, satterthwaite
-from ..solver.fitting import Status, separating_directions
+from ..solver.status import Status, separating_directions
 
 # %% ../../nbs/3_engine/inference/03_combinations.ipynb #2729107f
 #: Within these limits SciPy's t distribution is accurate. The upper one is as good as normal.

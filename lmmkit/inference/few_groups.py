@@ -16,7 +16,7 @@ from .uncertainty import Optimum
 from ..model.data import RandomTerm
 from ..model.laplace import Laplace
 from ..model.precision import Precision
-from ..model.scaling import build_model, whiten
+from ..model.scaling import build_model
 
 # %% ../../nbs/3_engine/inference/02_few_groups.ipynb #49faf193
 #: With more levels than this, treating a variance as known moves a 5% test by about a fifth of a point.
@@ -75,14 +75,14 @@ def _products(optimum: Optimum, Z: sparse.csc_array) -> tuple[Floats, Floats]:
         model = build_model(design, type(model.family), keep_rows=True)
         point = Laplace(model, model.X).evaluate(point.x, point.basis) or point
     P, gram = Precision(model, point), np.zeros((Z.shape[1], Z.shape[1]))
-    T, X = np.zeros((Z.shape[1], len(optimum.rough))), whiten(design.X)[0]
+    T = np.zeros((Z.shape[1], len(optimum.rough)))
     filled = np.flatnonzero(np.diff(Z.indptr))
     for columns in np.array_split(filled, 1 + len(filled) * model.n // BAND):
         image = P.times(Z[:, columns].toarray())
-        gram[:, columns], T[columns] = Z.T @ image, image.T @ X
+        gram[:, columns], T[columns] = Z.T @ image, image.T @ design.X
     # REML divides the same residuals by fewer degrees of freedom than the ML point that we may have made.
     rescale = point.dispersion / optimum.point.dispersion
-    return gram * rescale, T @ optimum.rough * rescale
+    return gram * rescale, T @ model.back @ optimum.rough * rescale
 
 # %% ../../nbs/3_engine/inference/02_few_groups.ipynb #7e5668d6
 @dataclass(frozen=True, eq=False, kw_only=True)

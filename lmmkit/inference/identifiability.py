@@ -35,13 +35,21 @@ def _probes(n: int, count: int) -> Floats:
 _kept_probes = lru_cache(maxsize=8)(_probes)  # Making a generator would be a noticeable part of a small fit.
 
 
+def _without(X: Floats, Q: Floats) -> Floats:
+    """MQ, by the reflections of a QR factorisation, which lose no digits to a badly scaled X."""
+    work = 64 * (X.shape[1] + Q.shape[1])  # With less, LAPACK falls back on its unblocked loops.
+    reflections = lapack.dgeqrf(X, lwork=work)[:2]
+    turned = lapack.dormqr("L", "T", *reflections, Q, work)[0]
+    turned[: X.shape[1]] = 0
+    return np.ascontiguousarray(lapack.dormqr("L", "N", *reflections, turned, work)[0])
+
+
 def _forms(design: ModelData, residual: bool) -> tuple[Floats, list[set[Effect]]]:
     """A row for each QᵀMVⱼMQ / n, and the effects that it belongs to. V₀ comes last, and belongs to none."""
     n, count = len(design.y), 2 + sum(term.Z.shape[1] for term in design.groupings)
     Q = (_kept_probes if n <= FIRST_ROWS else _probes)(n, count)
     if design.X.size:
-        basis = lapack.dorgqr(*lapack.dgeqrf(design.X)[:2])[0]
-        Q = Q - basis @ (basis.T @ Q)
+        Q = _without(design.X, Q)
     forms, owners = [], []
     for f, term in enumerate(design.groupings):
         known, levels = term.known, term.n_levels
@@ -80,9 +88,9 @@ class Identification:
 def _plainly_identified(design: ModelData, residual: bool) -> bool:
     """Whether a count, or the first rows alone, settle the question."""
     (n, k), terms = design.X.shape, design.groupings
-    if len(terms) == 1 and terms[0].Z.shape[1] == 1 and terms[0].known is None:
-        if k < terms[0].n_levels < n - k and terms[0].Z.all():
-            return True
+    lone = len(terms) == 1 and terms[0].Z.shape[1] == 1 and terms[0].known is None
+    if lone and k < terms[0].n_levels < n - k and terms[0].Z.all():
+        return True
     if n < 2 * FIRST_ROWS or 10 * k > FIRST_ROWS:
         return not terms or n <= k
     forms = _forms(ModelData.take(design, np.arange(FIRST_ROWS)), residual)[0] if terms else np.eye(1)

@@ -72,7 +72,7 @@ def response_quantile(family: Family, psi: Floats, eta: Floats, sd: Floats, prob
     while (high - low > 1 + 1e-9 * high).any():
         above = reached(middle := np.ceil((low + high) / 2))
         low, high = np.where(above, low, middle), np.where(above, middle, high)
-    return high / trials
+    return np.abs(high) / trials
 
 
 def response_interval(

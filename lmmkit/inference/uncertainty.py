@@ -17,13 +17,14 @@ import numpy as np
 from ..common.basics import Floats, Ints
 from ..model.data import ModelData
 from ..model.family import Family
-from ..model.laplace import Laplace, Point
+from ..model.laplace import Laplace, Point, precision_times
 from ..model.parameters import Parameters, user_parameters
 from ..model.reml import Restricted
 from ..model.scaling import Model, build_model
 from ..solver.curvature import hessian, information, variance_information
-from ..solver.fitting import Failure, diagnose, maximise_likelihood
+from ..solver.fitting import maximise_likelihood
 from ..solver.nodes import enough_nodes, nodes_of, with_nodes
+from ..solver.status import Failure, diagnose
 
 # %% ../../nbs/3_engine/inference/01_uncertainty.ipynb #ed32ac35
 #: The least curvature, relative to each coordinate's own, that a combination of variances is credited with.
@@ -33,6 +34,9 @@ NUDGE = 1e-4
 
 
 def fixed_information(objective: Laplace, point: Point) -> Floats:
+    """The block of `information` for β. With many variances, the rest of that matrix would be most of its cost."""
+    if objective.model.family.gaussian and objective.d > objective.X.shape[1] / 2:
+        return 2 * objective.X.T @ precision_times(point.mode, objective.X)
     return information(objective, point)[objective.d :, objective.d :]
 
 

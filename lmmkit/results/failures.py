@@ -8,7 +8,7 @@ __all__ = ['explain']
 # %% ../../nbs/4_interface/results/03_failures.ipynb #2ef00bed
 from collections.abc import Sequence
 
-from ..solver.fitting import Failure, Status
+from ..solver.status import Failure, Status
 
 # %% ../../nbs/4_interface/results/03_failures.ipynb #0a76a4e9
 def explain(failure: Failure | None, names: Sequence[str]) -> str | None:

@@ -363,11 +363,3 @@ def fit_formula(
     fit = fit_design(design := request.design(), request.remembered(design))
     fit.info.update(info or {})
     return fit
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("lmer", "glmer"):
-        raise AttributeError(name)
-    from lmmkit.calls import mixed
-
-    return getattr(mixed, name)

@@ -19,8 +19,8 @@ from .estimates import Estimates
 from .plots import axes, literal, plot_intervals
 from .summary import Summary, format_number
 from .tables import threshold_table, withheld_columns
-from ..solver.fitting import Status
 from ..solver.nodes import nodes_of
+from ..solver.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -164,9 +164,13 @@ def _cautions(fit: "Fit", table: pd.DataFrame) -> list[str]:
             "Terms that were chosen by screening these same data have no p-value or interval, as the usual ones "
             "would be wrong. The path's signals() says how sure each finding is, and lk.multi_split gives p-values."
         )
-    if fit.confounded:
+    if "Intercept" in fit.confounded and "Intercept" in table.index:
         notes.append(
-            f"The usual test is not valid after this screening for {', '.join(fit.confounded[:8])}, because of "
+            "The intercept has no test, since what it means depends on which candidates were chosen."
+        )
+    if confounded := [term for term in fit.confounded if term != "Intercept"]:
+        notes.append(
+            f"The usual test is not valid after this screening for {', '.join(confounded[:8])}, because of "
             "candidates that were left out. The path's effects() gives one that is."
         )
     return notes
@@ -221,7 +225,7 @@ def plot_marginal_means(
     if table.index.nlevels != 1 + (by is not None):
         raise ValueError(f"factor is {factor!r} and by is {by!r}. A plot takes one name for each.")
     parts = [(None, table)] if by is None else list(table.groupby(level=0, sort=False))
-    for j, (name, part) in enumerate(parts):
+    for j, (_, part) in enumerate(parts):
         x = np.arange(len(part)) + 0.5 * (j - (len(parts) - 1) / 2) / len(parts)
         ax.vlines(x, part["ci_low"], part["ci_high"], color=f"C{j}", linewidth=1.2)
         ax.plot(x, part["estimate"], "o", color=f"C{j}", markersize=4)

@@ -70,11 +70,12 @@ def term_table(fit: "Fit") -> pd.DataFrame:
         own, containing = np.flatnonzero(terms == name), np.flatnonzero(np.isin(terms, wider))
         if factor is None:
             factor = np.linalg.qr(fit.design.X, mode="r") if gaussian else np.linalg.inv(fit.optimum.root)
-        if len(containing) or len(own) > 1:
-            L = term_hypothesis(factor, own, containing)
-        else:
-            L = 1.0 * (terms == name)[None]
-        test = fit.combinations.joint(L)
+        alone = len(own) == 1 and not len(
+            containing
+        )  # A wide model has many such terms, and they need no QR.
+        test = fit.combinations.joint(
+            1.0 * (terms == name)[None] if alone else term_hypothesis(factor, own, containing)
+        )
         spoilt = any(fit.request.screening.spoils(blocks[other].term) for other in [name, *wider])
         rows[name] = test._replace(p_value=np.nan) if spoilt else test
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), list(JointTest._fields))
