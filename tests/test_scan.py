@@ -58,14 +58,19 @@ def test_gemma_from_scores(scores_first):
 
 
 def candidates_of(data, rng, count=6):
-    within, between = rng.normal(size=(len(data), count)), rng.normal(size=(data.id.max() + 1, count))[data.id]
+    within, between = (
+        rng.normal(size=(len(data), count)),
+        rng.normal(size=(data.id.max() + 1, count))[data.id],
+    )
     X = pd.DataFrame(np.hstack([50 + 3 * within, between, within + between]), data.index).add_prefix("c")
     return X.assign(soil=data.diet.to_numpy(), site=np.array(list("klm"))[data.id % 3])
 
 
 def single_fits(formula, data, X, fit=lk.lmer, **options):
     fits = {name: fit(f"{formula} + {name}", data.join(X[name]), **options) for name in X}
-    rows = {name: f.table.loc[name] if name in f.coef else f.term_tests().loc[name] for name, f in fits.items()}
+    rows = {
+        name: f.table.loc[name] if name in f.coef else f.term_tests().loc[name] for name, f in fits.items()
+    }
     return pd.DataFrame(rows).T[NUMBERS]
 
 
@@ -75,7 +80,10 @@ SIDES = ["x + (1 | id)", "x + (1 | id) + (1 | batch)", "x + (x | id)", "0 + x + 
 @pytest.mark.parametrize("side", SIDES)
 def test_a_small_gaussian_scan_equals_lmer(side):
     data, rng = study(groups=12)
-    data["y"], X = rng.normal(size=12)[data.id] * (1 + data.x) + rng.normal(size=len(data)), candidates_of(data, rng, 2)
+    data["y"], X = (
+        rng.normal(size=12)[data.id] * (1 + data.x) + rng.normal(size=len(data)),
+        candidates_of(data, rng, 2),
+    )
     X = X if "0" not in side else X.iloc[:, :6]
     table = lk.scan(f"y ~ {side}", data, X, weights="w").table
     exact, plain = single_fits(f"y ~ {side}", data, X, weights="w"), table.df == 1
@@ -92,7 +100,9 @@ def test_scores_give_group_level_candidates_their_degrees_of_freedom(side, score
     table, exact = lk.scan(f"y ~ {side}", data, X).table, single_fits(f"y ~ {side}", data, X)
     assert not table.refitted.any()
     assert np.allclose(np.log(table.p_value), np.log(exact.p_value), rtol=0.15, atol=0.05)
-    assert table.df_den["c3"] == pytest.approx(7, abs=0.5) and table.df_den["site"] == pytest.approx(6, abs=0.5)
+    assert table.df_den["c3"] == pytest.approx(7, abs=0.5) and table.df_den["site"] == pytest.approx(
+        6, abs=0.5
+    )
 
 
 @pytest.mark.parametrize("family", OTHER_FAMILIES)
@@ -124,7 +134,10 @@ def test_overdispersed_counts_are_not_discoveries():
     assert found.info["overdispersion"] and 0.025 < (found.table.p_value < 0.05).mean() < 0.075
 
 
-@pytest.mark.parametrize(("formula", "family"), [("y ~ sex", "gaussian"), ("y ~ (1 | cage)", "gaussian"), ("ill ~ sex", "binomial")])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("y ~ sex", "gaussian"), ("y ~ (1 | cage)", "gaussian"), ("ill ~ sex", "binomial")],
+)
 def test_relatedness_is_noticed(formula, family, scores_only):
     data, G, rng = families()
     data["ill"] = rng.random(len(data)) < stats.logistic.cdf(2 * data.genetic)
@@ -141,7 +154,7 @@ def test_a_few_large_effects_bring_no_background():
 
 
 def test_leaving_a_chromosome_out_equals_a_kinship_of_the_others():
-    data, G, rng = families()
+    data, G, _ = families()
     G["m1"], G["m5"] = G["m0"], 1
     chromosomes = pd.Series(np.resize(["X", "2", "10"], 600), G.columns)
     found = lk.scan("y ~ sex", data, G, chromosomes=chromosomes.sample(frac=1, random_state=0))
@@ -156,14 +169,27 @@ def test_leaving_a_chromosome_out_equals_a_kinship_of_the_others():
 def test_every_candidate_has_a_row_and_a_test_or_a_note():
     data, rng = study()
     data["y"], X = rng.normal(size=len(data)), candidates_of(data, rng, 1)
-    X = X.assign(twin=X.c0, flat=2.0, x=data.x, double=2 * data.x, group="g" + data.id.astype(str), answer=3 * data.y)
-    X = X.assign(gappy=X.c2.mask(data.id == 1), empty=X.c2.where(data.id == 1), unknown=X.soil.where(data.id == 1))
+    X = X.assign(
+        twin=X.c0, flat=2.0, x=data.x, double=2 * data.x, group="g" + data.id.astype(str), answer=3 * data.y
+    )
+    X = X.assign(
+        gappy=X.c2.mask(data.id == 1), empty=X.c2.where(data.id == 1), unknown=X.soil.where(data.id == 1)
+    )
     with pytest.warns(UserWarning, match="missing in most rows"):
         found = lk.scan("y ~ x + (1 | id)", data, X)
     table = found.table
     assert list(table.index) == list(X) and list(table.note == "") == list(table.p_value.notna())
-    expected = {"flat": "constant", "x": "formula", "double": "other terms", "group": "variances", "answer": "exactly"}
-    assert all(word in table.note[name] for name, word in (expected | {"empty": "missing", "unknown": "missing"}).items())
+    expected = {
+        "flat": "constant",
+        "x": "formula",
+        "double": "other terms",
+        "group": "variances",
+        "answer": "exactly",
+    }
+    assert all(
+        word in table.note[name]
+        for name, word in (expected | {"empty": "missing", "unknown": "missing"}).items()
+    )
     assert table.loc["twin"].equals(table.loc["c0"]) and found.info["n_filled"] == (data.id == 1).sum()
 
 

@@ -31,7 +31,9 @@ def assert_as_single_fits(found, side, data, Y, coefficient, fit=lk.lmer, **opti
     for name in Y:
         row = fit(f"y ~ {side}", data.assign(y=Y[name]), **options).table.loc[coefficient]
         ours = found.table.loc[name]
-        assert ours[NUMBERS].to_numpy(float) == pytest.approx(row[NUMBERS].to_numpy(float), rel=2e-3, abs=1e-6)
+        assert ours[NUMBERS].to_numpy(float) == pytest.approx(
+            row[NUMBERS].to_numpy(float), rel=2e-3, abs=1e-6
+        )
         assert ours.df_den == pytest.approx(row.df, rel=5e-3)
 
 
@@ -97,7 +99,9 @@ def draw(family, eta, rng):
         "gamma": lambda: mean * rng.gamma(4, 0.25, eta.shape),
         "ordinal": lambda: 3 * np.digitize(eta + rng.logistic(size=eta.shape), [-1, 0, 1]),
         "zero_inflated_poisson": lambda: kept * rng.poisson(2 * mean),
-        "zero_inflated_negative_binomial": lambda: kept * rng.poisson(3 * mean * rng.gamma(3, 1 / 3, eta.shape)),
+        "zero_inflated_negative_binomial": lambda: (
+            kept * rng.poisson(3 * mean * rng.gamma(3, 1 / 3, eta.shape))
+        ),
     }[family]()
 
 
@@ -108,7 +112,9 @@ OTHER_FAMILIES += ["zero_inflated_poisson", "zero_inflated_negative_binomial"]
 @pytest.mark.parametrize("family", OTHER_FAMILIES)
 def test_every_family_equals_glmer(family):
     data, rng = study(groups=25)
-    Y = pd.DataFrame(draw(family, 0.6 * rng.normal(size=(25, 3))[data.id], rng), data.index, list("uvw"), float)
+    Y = pd.DataFrame(
+        draw(family, 0.6 * rng.normal(size=(25, 3))[data.id], rng), data.index, list("uvw"), float
+    )
     Y.iloc[5, 0] = np.nan
     found = lk.scan_responses(". ~ arm + (1 | id)", data, Y, term="arm", family=family)
     assert not found.table.overdispersed.any()
@@ -119,8 +125,12 @@ def test_labels_are_coded_as_glmer_codes_them():
     data, rng = study(groups=25)
     codes = draw("ordinal", np.zeros((len(data), 2)), rng) // 3
     words = ["none", "mild", "bad", "worst"]
-    labels = pd.DataFrame({j: pd.Categorical.from_codes(codes[:, j], words, ordered=True) for j in (0, 1)}, data.index)
-    one, other = (lk.scan_responses(". ~ x + (1 | id)", data, Y, term="x", family="ordinal") for Y in (labels, codes))
+    labels = pd.DataFrame(
+        {j: pd.Categorical.from_codes(codes[:, j], words, ordered=True) for j in (0, 1)}, data.index
+    )
+    one, other = (
+        lk.scan_responses(". ~ x + (1 | id)", data, Y, term="x", family="ordinal") for Y in (labels, codes)
+    )
     assert np.allclose(one.table[NUMBERS], other.table[NUMBERS])
     with pytest.raises(ValueError, match="no order"):
         lk.scan_responses(". ~ x + (1 | id)", data, labels.astype(str), term="x", family="ordinal")
@@ -148,11 +158,19 @@ def test_overdispersed_counts_are_not_discoveries():
 def test_every_response_without_a_test_says_why():
     data, rng = study()
     Y = normal(data, rng, 2).assign(constant=3.0, empty=np.nan, copy=1e3 + 2 * data.x)
-    Y = Y.assign(one_arm=Y.g0.where(data.arm == "a"), firsts=Y.g0.mask(data.id.duplicated()), by_group=1.0 * data.id**2)
+    Y = Y.assign(
+        one_arm=Y.g0.where(data.arm == "a"), firsts=Y.g0.mask(data.id.duplicated()), by_group=1.0 * data.id**2
+    )
     found = lk.scan_responses(". ~ arm + x + (1 | id)", data, Y, term="arm")
     notes = found.table.note
     assert list(found.table.index) == list(Y) and list(notes == "") == list(found.table.p_value.notna())
-    expected = {"constant": "constant", "empty": "missing", "copy": "exactly", "one_arm": "other terms", "firsts": "variances"}
+    expected = {
+        "constant": "constant",
+        "empty": "missing",
+        "copy": "exactly",
+        "one_arm": "other terms",
+        "firsts": "variances",
+    }
     assert all(word in notes[name] for name, word in expected.items()) and notes["by_group"]
     assert np.allclose(found.table.q_value[:2], stats.false_discovery_control(found.table.p_value[:2]))
 
@@ -203,4 +221,6 @@ def test_bad_input_is_named(change, message):
     data, rng = study()
     Y = normal(data, rng, 3)
     with pytest.raises(ValueError, match=message):
-        lk.scan_responses(**{"formula": ". ~ arm + (1 | id)", "data": data, "responses": Y, "term": "arm"} | change(Y))
+        lk.scan_responses(
+            **{"formula": ". ~ arm + (1 | id)", "data": data, "responses": Y, "term": "arm"} | change(Y)
+        )

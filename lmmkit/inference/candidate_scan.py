@@ -99,6 +99,8 @@ def _own_fits(
     # A part should take about a third of a second, and hold no more than 32 MB of rotated rows.
     size = 1 + int(min(0.3 / _seconds_for_a_fit(null), 2**22 / n / (k + 2)))
     parts = np.split(terms, range(size, len(terms), size))
+    if any(term.known is not None for term in null.data.groupings):
+        n_jobs = 1  # Sending its matrices to a worker would take longer than the few fits.
     return np.concatenate(
         resample(
             partial(_fit_part, null, family, residuals, parts), len(parts), n_jobs=n_jobs, label="fitting"

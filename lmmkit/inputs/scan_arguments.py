@@ -15,9 +15,10 @@ from scipy import sparse
 
 from ..common.basics import Floats
 from .design import Design, build_design
-from .formula import quote, spell, split, tokenize
+from .formula import quote
 from .response import read_response
 from .tables import as_matrix, as_pandas, holds_numbers, locate, match_rows, require_columns
+from .tokens import spell, split, tokenize
 from .variables import Reader
 from ..lasso.sources import Source, as_source, block_width
 from ..model.family import Family
