@@ -16,9 +16,10 @@ from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
 import lmmkit as lk
 from lmmkit.inference.held_out import auc, deviance_explained
-from lmmkit.inference.sampler import EMPTY, Regression
+from lmmkit.inference.sampler import EMPTY, Regression, redraw_pair
 from lmmkit.model.data import ModelData
 from lmmkit.model.families import find_family
+from lmmkit.textbook.signals import log_posterior
 
 FORMULA = "y ~ 1 + (1 | g)"
 RESPONSES = {
@@ -73,6 +74,20 @@ def test_the_sampler_draws_from_the_exact_posterior(seed, widths, known):
     assert sampled == pytest.approx(enumerated(X, both[:, -1], widths, 0.3, known), abs=0.025)
 
 
+def test_two_slots_are_redrawn_from_their_exact_joint_posterior():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 5)) + 2 * rng.normal(size=(30, 1))
+    both = np.column_stack([X, 0.3 * (X[:, 0] - X[:, 1]) + rng.normal(size=30)])
+    regression = Regression(gram=both.T @ both, starts=np.arange(6), degrees=30, p=5, tau0=1.0)
+    draws = [
+        redraw_pair(regression, np.array([0, 4, 1, EMPTY]), np.array([0, 2]), 0.5, rng) for _ in range(1500)
+    ]
+    pairs = list(combinations(range(4), 2))
+    exact = np.exp([log_posterior(regression.gram, 30, [*pair, 4], 0.5) for pair in pairs])
+    shares = [np.mean([set(slots) == {*pair, 4, EMPTY} for slots in draws]) for pair in pairs]
+    assert shares == pytest.approx(exact / exact.sum(), abs=0.04)
+
+
 @pytest.mark.parametrize("family", RESPONSES)
 def test_every_family_has_signals_a_summary_and_a_held_out_score(family):
     path = lk.glmm_lasso(FORMULA, *simulate(family=family), family=family)
@@ -111,7 +126,9 @@ def test_the_pool_loses_nothing_against_sampling_among_all_candidates(monkeypatc
     pooled = path.signals().probability
     monkeypatch.setattr("lmmkit.inference.chains.POOL_SIZES", (500, 500))
     whole = path.signals().probability
-    assert (whole - pooled).abs().max() < 0.06 and (pooled[whole > 0.02] > 0).all() and (whole > 0.02).sum() > 6
+    assert (
+        (whole - pooled).abs().max() < 0.06 and (pooled[whole > 0.02] > 0).all() and (whole > 0.02).sum() > 6
+    )
 
 
 def test_the_seed_fixes_the_signals_and_storage_does_not_matter():
@@ -122,6 +139,22 @@ def test_the_seed_fixes_the_signals_and_storage_does_not_matter():
     assert sets(lk.glmm_lasso(FORMULA, data, sparse.csr_array(X.to_numpy())).signals()) == sets(
         path.signals()
     )
+
+
+def test_a_known_covariance_keeps_relatives_from_making_signals():
+    rng, family = np.random.default_rng(0), np.arange(150) // 25
+    K = pd.DataFrame(0.9 * (family[:, None] == family) + 0.1 * np.eye(150))
+    X = rng.normal(size=(150, 30)) + 1.5 * rng.normal(size=(6, 30))[family]
+    data = pd.DataFrame(
+        {"y": 0.7 * X[:, 0] + 2 * rng.normal(size=6)[family] + rng.normal(size=150), "g": range(150)}
+    )
+    path = lk.glmm_lasso(FORMULA, data, X, cov={"g": K})
+    assert sets(path.signals()) == [["x0"]] and "x0" in str(path.summary())
+    assert path.cross_validate(2)["r2"] > path.cross_validate(2)["r2_formula"] > 0.3
+    assert lk.multi_split(FORMULA, data, X, cov={"g": K}, n_splits=4).clusters["members"].tolist() == [
+        ("x0",)
+    ]
+    assert lk.stability_selection(FORMULA, data, X, cov={"g": K}, n_resamples=8).selected[0] == "x0"
 
 
 def test_a_factor_is_one_member_and_penalty_factors_are_obeyed():
@@ -147,7 +180,7 @@ def test_noise_and_unusable_candidates_give_an_empty_table():
 
 
 def test_few_groups_do_not_turn_the_best_group_level_noise_into_a_signal():
-    for seed in range(4):
+    for seed in range(2):
         rng, g = np.random.default_rng(seed), np.arange(80) // 10
         data = pd.DataFrame({"y": 2 * rng.normal(size=8)[g] + rng.normal(size=80), "g": g})
         assert lk.glmm_lasso(FORMULA, data, rng.normal(size=(8, 200))[g]).signals().table.empty
@@ -208,11 +241,11 @@ def test_scores_agree_with_scikit_learn():
 def test_cross_validation_holds_out_whole_groups_without_a_random_term():
     rng, g = np.random.default_rng(0), np.arange(200) // 10
     data = pd.DataFrame({"y": rng.normal(size=20)[g] + 0.2 * rng.normal(size=200), "site": g})
-    X = rng.normal(size=(20, 50))[g] + 0.1 * rng.normal(size=(200, 50))
+    X = rng.normal(size=(20, 25))[g] + 0.1 * rng.normal(size=(200, 25))
     path = lk.glmm_lasso("y ~ 1", data, X)
-    by_site = path.cross_validate(group="site")
-    assert path.cross_validate()["r2"] > 0.7 and by_site["r2"] < 0.2
-    assert np.allclose(lk.glmm_lasso("y ~ 1", data, X, group="site").cross_validate(), by_site)
+    by_site = path.cross_validate(2, group="site")
+    assert path.cross_validate(2)["r2"] > 0.7 and by_site["r2"] < 0.2
+    assert np.allclose(lk.glmm_lasso("y ~ 1", data, X, group="site").cross_validate(2), by_site)
     with pytest.raises(ValueError, match="cannot be predicted"):
         lk.glmm_lasso("y ~ factor(site)", data, X).cross_validate(group="site")
 

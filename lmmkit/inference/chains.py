@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SMALLEST_Z', 'REMEMBERED', 'POOL_SIZES', 'REAL_CHANCE', 'BENEFIT_OF_DOUBT', 'SWEEPS', 'SETTLING', 'SPARE_SLOTS',
-           'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'roles', 'WorkingModel', 'choose_pool', 'moved_to', 'Posterior', 'Chain',
-           'sample_supports']
+           'PAIRS', 'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'roles', 'WorkingModel', 'choose_pool', 'moved_to', 'Posterior',
+           'Chain', 'sample_supports']
 
 # %% ../../nbs/3_engine/inference/11_chains.ipynb #2fc52c8e
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import progress
-from .sampler import EMPTY, Draws, Regression
+from .sampler import EMPTY, Draws, Regression, redraw_pair
 from ..lasso.descent import Problem
 from ..lasso.procedure import Selection
 from ..lasso.scores import Projection
@@ -217,6 +217,17 @@ def _joined(parts: list[Posterior]) -> Posterior:
 SWEEPS, SETTLING = 130, 10
 #: Empty slots at the start of a round, and so the most by which a support can grow in it.
 SPARE_SLOTS = 8
+#: The pairs of slots that are offered a joint move in each round. Each can cost as much as fifty sweeps.
+PAIRS = 3
+
+
+def _redraw_pairs(
+    regression: Regression, slots: Ints, taken: int, tau: float, rng: np.random.Generator
+) -> Ints:
+    """The slots after joint moves for some random pairs of the first `taken`."""
+    for pair in rng.permutation(np.transpose(np.triu_indices(taken, 1)))[:PAIRS]:
+        slots = redraw_pair(regression, slots, pair, tau, rng)
+    return slots
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -243,6 +254,7 @@ class Chain:
         room = min(len(self.terms) + SPARE_SLOTS, len(pool), self.working.problem.model.n // 3)
         slots = np.full(max(room, len(self.terms), 1), EMPTY)
         slots[: len(self.terms)] = np.searchsorted(pool, self.terms)
+        slots = _redraw_pairs(regression, slots, len(self.terms), self.tau, rng)
         run = regression.sample(slots, self.tau, SWEEPS, rng)
         kept = _entries(Draws(*(part[SETTLING:] for part in run)), pool, regression.starts)
         terms = np.sort(pool[run.slots[-1][run.slots[-1] != EMPTY]])
