@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
 from .border import BorderedFactor, BorderedPattern
-from .factor import CholeskyFactor, Pattern
+from .factor import CholeskyFactor, Pattern, level_sums
 from .families import Family
 from .family import NO_PSI, Information
 from .scaling import Model
@@ -114,30 +114,17 @@ def _residual(s: Floats, w: Floats, Av: Floats, c: Floats) -> None:
 
 
 @kernel
-def _by_level(
-    columns: Ints,
-    Z: Floats,
-    variances: Floats,
-    spread: Floats,
-    w: Floats,
-    s: Floats,
-    r: Floats,
-    precision: float,
-    sums: Floats,
-) -> None:
-    """A row of `sums` for each random effect: its row of its level's block of G, then its t and v.
+def _by_level(variances: Floats, precision: float, sums: Floats) -> None:
+    """Turn each effect's `level_sums` into its row of its level's block of G, then its t and v.
 
     `precision` is 1/σ² for the Gaussian family, and otherwise 1.
     """
-    K, n = Z.shape
-    for a in range(K):
-        for i in range(n):
-            sums[columns[a, i], K] += Z[a, i] * s[i]
-            sums[columns[a, i], K + 1] += Z[a, i] * (r[i] + precision * s[i])  # e − s = r + s
-        for b in range(a + 1):
-            reciprocal = 1 / np.sqrt(max(variances[b], FLOOR))
-            for i in range(n):
-                sums[columns[a, i], b] += reciprocal * w[i] * Z[a, i] * spread[b, i]
+    for b in range(sums.shape[1] - 2):
+        reciprocal = 1 / np.sqrt(max(variances[b], FLOOR))
+        for e in range(len(sums)):
+            sums[e, b] *= reciprocal
+    for e in range(len(sums)):
+        sums[e, -1] += precision * sums[e, -2]  # e − s = r + s
 
 
 @kernel
@@ -293,13 +280,16 @@ class Laplace:
             return None
 
         G, slope, gradient = np.zeros((pattern.q, len(Z) + 2)), np.zeros(covariance.d), np.empty(len(x))
-        _by_level(pattern.columns, Z, x, spread, w, s, r, 1 / model.unit(psi), G)
+        level_sums(pattern.columns, Z, w, spread, s, r, G)
+        _by_level(x, 1 / model.unit(psi), G)
         pattern.covary(G[:, -2])
         over_levels(model.layout, covariance.rows, covariance.columns, x, G, slope, gradient)
         gradient[d:], psi_information = r.dot(self.X), NO_PSI
         if family.n_psi:
             loglik_dot, s_dot, w_dot, rough = family.psi_derivatives(mode.eta, psi)
             gradient[covariance.d : d] = -2 * loglik_dot.sum(axis=1) + w_dot @ leverage + s_dot @ Av
+            if not np.isfinite(gradient[covariance.d : d]).all():
+                return None
             # The random effects absorb part of the information.
             psi_information = 2 * rough @ (1 - w * leverage) ** 2
         work = Workspace(

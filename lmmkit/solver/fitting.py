@@ -10,13 +10,6 @@ import numpy as np
 
 from ..model.laplace import Laplace, Point
 from .optimiser import Descent, bounds, minimise
-from .status import Failure as Failure
-from .status import Status as Status
-from .status import diagnose as diagnose
-from .status import runs_away as runs_away
-from .status import separating_directions as separating_directions
-from .status import uncertain_rows as uncertain_rows
-from .status import unseen_directions as unseen_directions
 
 # %% ../../nbs/3_engine/solver/06_fitting.ipynb #e87e21db
 def first_point(objective: Laplace) -> Point:
