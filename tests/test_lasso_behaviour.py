@@ -98,6 +98,8 @@ def test_later_changes_to_the_tables_do_not_reach_the_result():
     before = path.refit().coef
     array[:], data.loc[:, "y"] = 0, 0.0
     pd.testing.assert_series_equal(path.refit().coef, before)
+    with pytest.raises(ValueError, match="changed in place"):
+        path.signals()
 
 
 @pytest.mark.parametrize("size", [300, 1e6])

@@ -47,12 +47,14 @@ class Trace(NamedTuple):
     scorer: Scorer
 
 
-def _ran_into_separation(points: list[PathPoint], scores: list[Criteria]) -> bool:
-    """Whether only the last point is separated, after the criterion had already turned up."""
-    if points[0].failure or not (points[-1].failure and points[-1].failure.separated):
+def _failed_too_late_to_matter(points: list[PathPoint], scores: list[Criteria]) -> bool:
+    """Whether only the last point failed: after the choice was settled, or by separation after it had turned up."""
+    if points[0].failure or not (failure := points[-1].failure):
         return False
     ebic = [score[0] for score in scores[:-1]]
-    return not ebic[-1] <= np.nanmin([np.inf, *ebic])  # NaN means that the choice was settled.
+    return bool(np.isnan(ebic[-1]) and ebic[0] < np.inf) or (
+        failure.separated and not ebic[-1] <= np.nanmin([np.inf, *ebic])
+    )
 
 
 def working_coefficients(trace: Trace) -> Floats:
@@ -191,7 +193,7 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
                     break
         if options.lambdas is not None:
             break
-        if _ran_into_separation(points, scores):
+        if _failed_too_late_to_matter(points, scores):
             del points[-1], scores[-1]
         ran_out = len(points) == len(lambdas) and len(points[-1].support) <= spec.limit
         if not (ran_out and not scorer.settled and too_shallow(problem, last)):

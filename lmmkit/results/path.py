@@ -190,14 +190,18 @@ class LassoPath:
 
     @cached_property
     def posterior(self) -> Posterior:
+        _require_unchanged(self)
         return sample_supports(self.selection, np.random.default_rng(0))
 
     def signals(self, level: float = 0.95, seed: int | None = 0) -> Signals:
         """Sets of correlated candidates, each of which holds an effect with a probability of at least `level`."""
+        _require_unchanged(self)
         return find_signals(self, level, seed)
 
     @cached_property
     def confounders(self) -> dict[str, Ints]:
+        if len(self.design.names) > 1:
+            _require_unchanged(self)
         return find_confounders(self)
 
     def effects(self) -> pd.DataFrame:
@@ -214,6 +218,7 @@ class LassoPath:
 
         `group` names the column whose levels are held out whole. By default it is the screening's own.
         """
+        _require_unchanged(self)
         return cross_validate_path(self, folds, seed, group, n_jobs)
 
     def summary(self) -> Summary:
@@ -235,6 +240,19 @@ class LassoPath:
         return describe_path(self)._repr_html_()
 
 # %% ../../nbs/4_interface/results/20_path.ipynb #e105779f
+def _require_unchanged(path: LassoPath) -> None:
+    """Refuse to read the user's table again if it no longer has the values that were copied from it."""
+    found, some = path.spec.candidates, np.arange(min(len(path.kept_terms), 10))
+    now, then = (
+        found.table.gather(found.span(path.kept_terms[some])),
+        path.kept.table.gather(path.kept.span(some)),
+    )
+    if not np.allclose(now, then, rtol=1e-9, atol=0):
+        raise ValueError(
+            "The table of candidates was changed in place after the screening. Screen it again, or screen a copy."
+        )
+
+
 def _places(path: LassoPath, terms: Ints) -> Ints:
     """Where some candidates are among the kept ones, in the user's order."""
     places = np.flatnonzero(np.isin(path.kept_terms, terms))
@@ -290,6 +308,8 @@ def _fit_with(path: LassoPath, terms: Ints, options: dict[str, Any], withheld: t
     else:
         selected = path.spec.candidates.keep(np.sort(terms))
     formula, data, weights = selected.extend(np.arange(len(terms)))
+    if "background" in path.selection.joined:
+        _require_unchanged(path)
     joined = label_joined(path.spec, path.selection, selected)
     own = {frozenset(term) for term in parse(path.design.formula).side.terms}
     added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)
