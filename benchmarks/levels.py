@@ -63,12 +63,17 @@ def main(studies: str = "1000", sd: str = "0.7", *families: str) -> None:
     warnings.simplefilter("ignore")
     for family in families or ["gaussian_reml", *FAMILIES]:
         lines = {
-            f"{groups} groups, {'un' * (not balanced)}balanced": rejections(family, groups, balanced, float(sd), int(studies))
+            f"{groups} groups, {'un' * (not balanced)}balanced": rejections(
+                family, groups, balanced, float(sd), int(studies)
+            )
             for groups, balanced in product((6, 10, 20), (True, False))
         }
         print(f"\n{family}, in percent\n{pd.DataFrame(lines).T.round(1)}", flush=True)
         if family not in ("binomial", "ordinal"):
-            lines = {f"{groups} groups": coverage(family, groups, float(sd), int(studies) // 5) for groups in (6, 20)}
+            lines = {
+                f"{groups} groups": coverage(family, groups, float(sd), int(studies) // 5)
+                for groups in (6, 20)
+            }
             print(pd.DataFrame(lines).T.round(1), flush=True)
 
 

@@ -33,7 +33,9 @@ def assert_agrees(ours, theirs, gaussian):
         located = column in ("estimate", "ci_low", "ci_high")
         expected = theirs[column].to_numpy(float)
         scale = theirs["se"].to_numpy(float) if located else np.abs(expected)
-        scale = scale + {"p_value": 1e-8, "statistic": 0.01}.get(column, 0)  # R's Tukey p has 1e-10 as its floor.
+        scale = scale + {"p_value": 1e-8, "statistic": 0.01}.get(
+            column, 0
+        )  # R's Tukey p has 1e-10 as its floor.
         assert ours[column].isna().tolist() == np.isnan(expected).tolist(), column
         assert np.nanmax(np.abs(ours[column].to_numpy() - expected) / scale) < 0.01, column
 

@@ -99,7 +99,7 @@ def _plainly_identified(design: ModelData, residual: bool) -> bool:
 
 def identify(design: ModelData, family: type[Family]) -> Identification:
     """Find the variances that a design cannot determine, whatever its response."""
-    residual = family.gaussian or (family.coding != "numbers" and design.weights.max() <= 1)
+    residual = family.gaussian or (family.coding != "numbers" and bool(design.weights.max() <= 1))
     if _plainly_identified(design, residual):
         return Identification()
     forms, owners = _forms(design, residual)

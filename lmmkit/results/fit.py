@@ -243,7 +243,7 @@ class Fit(Estimates):
         """Draw `n` new responses, one per column, each with new random effects. A binomial one is a proportion."""
         require_number("n", n, whole=True, at_least=1)
         rng, categories = _generator(seed), self.design.categories
-        draws = {f"sim_{k + 1}": draw_response(self.optimum, rng) for k in range(n)}  # type: dict[str, Any]
+        draws: dict[str, Any] = {f"sim_{k + 1}": draw_response(self.optimum, rng) for k in range(n)}
         if categories is not None:
             draws = {
                 name: pd.Categorical.from_codes(y.astype(int), categories, True) for name, y in draws.items()
@@ -351,15 +351,17 @@ def fit_formula(
     holds the random effects that joined the model, and `info` is added to the result's.
     """
     screening = Screening.of(formula, screened, withheld) if screened or withheld else Screening()
-    options = {
-        "weights": weights,
-        "reml": reml,
-        "nagq": nagq,
-        "cov": cov,
-        "screening": screening,
-        "joined": joined,
-    }  # type: Any
-    request = Request(formula=formula, data=as_pandas(data), family=family, **options)
+    request = Request(
+        formula=formula,
+        data=as_pandas(data),
+        family=family,
+        weights=weights,
+        reml=reml,
+        nagq=nagq,
+        cov=cov,
+        screening=screening,
+        joined=joined,
+    )
     fit = fit_design(design := request.design(), request.remembered(design))
     fit.info.update(info or {})
     return fit

@@ -8,6 +8,7 @@ __all__ = ['MAX_ENTRIES', 'withheld_columns', 'coefficient_table', 'threshold_ta
 
 # %% ../../nbs/4_interface/results/13_tables.ipynb #e296e059
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import accumulate
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +57,11 @@ def threshold_table(fit: "Fit") -> pd.DataFrame:
 
 
 def _contains(outer: Block, inner: Block, same_numbers: bool) -> bool:
-    extra = set(outer.term) - set(inner.term)
+    extra = {
+        variable
+        for variable in outer.term
+        if variable not in inner.term and not variable.startswith(("poly(", "bs("))
+    }
     return set(inner.term) < set(outer.term) and (not same_numbers or extra <= outer.codings.keys())
 
 
@@ -113,7 +118,8 @@ def _grid_values(fit: "Fit", reader: Reader, column: str) -> pd.Series:
 
 def _connected(fit: "Fit", averaged: set[str]) -> list[set[str]]:
     """The averaged columns, in sets that share no term."""
-    recipe, sets = fit.design.recipe, []  # type: Any, list[set[str]]
+    recipe = fit.design.recipe
+    sets: list[set[str]] = []
     for term in [*(block.term for block in recipe.fixed.blocks), *((offset,) for offset in recipe.offsets)]:
         if own := averaged & set(columns_of(term)):
             sets = [other for other in sets if not other & own] + [
@@ -125,24 +131,25 @@ def _connected(fit: "Fit", averaged: set[str]) -> list[set[str]]:
 def _averages(fit: "Fit", values: dict[str, pd.Series], cells: list[str]) -> Floats:
     """For each combination of the `cells` columns, the grid's average of [X, offset, departure]."""
     sets = _connected(fit, {name for name in values if name not in cells and len(values[name]) > 1})
-    count, total = prod(len(values[name]) for name in cells), 0.0  # type: int, Any
-    # Each set's average counts the other sets' first levels once more, which the last part takes away.
-    for varied, weight in [*((sorted(own), 1) for own in sets), ([], 1 - len(sets))]:
-        shape = [len(values[name]) for name in cells + varied]
-        if prod(shape) * len(fit.design.names) > MAX_ENTRIES:
-            raise ValueError(
-                f"The grid over {cells + varied} has {prod(shape):,} rows, too many: fix some with at=."
-            )
-        if weight:
-            places = dict(zip(cells + varied, np.indices(shape).reshape(len(shape), -1), strict=True))
-            first = np.zeros(prod(shape), dtype=np.intp)
-            grid = pd.DataFrame(
-                {name: own.array.take(places.get(name, first)) for name, own in values.items()}
-            )
-            new = fit.design.encode(grid, groups=False, slopes=False, blank=False)
-            rows = np.column_stack([new.X, new.offset, new.departure])
-            total = total + weight * rows.reshape(count, -1, rows.shape[1]).mean(axis=1)
-    return total
+    # Each set's average counts the other sets' first levels once more, which a last part takes away.
+    parts = [(sorted(own), 1) for own in sets] + [([], 1 - len(sets))]
+    shapes = [[len(values[name]) for name in cells + varied] for varied, _ in parts]
+    ends = list(accumulate(map(prod, shapes)))
+    if ends[-1] * len(fit.design.names) > MAX_ENTRIES:
+        raise ValueError(
+            f"The grid for {cells} has {ends[-1]:,} rows, too many: fix some variables with at=."
+        )
+    places = {name: np.zeros(ends[-1], dtype=np.intp) for name in values}
+    for (varied, _), shape, end in zip(parts, shapes, ends, strict=True):
+        for name, positions in zip(cells + varied, np.indices(shape), strict=True):
+            places[name][end - prod(shape) : end] = positions.ravel()
+    grid = pd.DataFrame({name: own.array.take(places[name]) for name, own in values.items()})
+    new = fit.design.encode(grid, groups=False, slopes=False, blank=False)
+    rows = np.column_stack([new.X, new.offset, new.departure])
+    means = [
+        part.reshape(prod(shapes[-1]), -1, rows.shape[1]).mean(axis=1) for part in np.split(rows, ends[:-1])
+    ]
+    return np.tensordot([weight for _, weight in parts], means, axes=1)
 
 
 class Grid:
