@@ -153,6 +153,27 @@ def test_a_few_large_effects_bring_no_background():
     assert not lk.scan("y ~ (1 | g)", data, X).info["background"]
 
 
+def test_one_region_brings_no_background():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1)) + 0.1 * rng.normal(size=(300, 150)).cumsum(axis=1)
+    found = lk.scan("y ~ 1", pd.DataFrame({"y": X[:, 70] + rng.normal(size=300)}), X)
+    assert not found.info["background"] and found.table.p_value["x70"] < 1e-30 and "cov=" in str(found)
+
+
+def test_two_populations_bring_a_background():
+    rng, population = np.random.default_rng(0), np.arange(300) % 2
+    G = rng.binomial(2, rng.beta(1.5, 1.5, (2, 400))[population])
+    found = lk.scan("y ~ 1", pd.DataFrame({"y": 2 * population + rng.normal(size=300)}), G)
+    assert found.info["background"] and found.info["inflation"] < 1.4
+
+
+def test_a_binary_trait_that_one_marker_decides():
+    data, G, _ = families(n=120, p=300)
+    G["m0"] = (data.id // 6 % 4 == 0) * 2
+    found = lk.scan("albino ~ 1", data.assign(albino=G["m0"] == 2), G, family="binomial", background=True)
+    assert found.info["variance_held"] and list(found.table.query("q_value < 0.05").index) == ["m0"]
+
+
 def test_leaving_a_chromosome_out_equals_a_kinship_of_the_others():
     data, G, _ = families()
     G["m1"], G["m5"] = G["m0"], 1

@@ -144,6 +144,12 @@ def test_the_level_holds_with_few_groups(groups, sd):
     assert 0.02 < (table.p_value < 0.05).mean() < 0.07
 
 
+def test_the_far_tail_holds_with_few_groups():
+    data, rng = study(groups=6, balanced=True)
+    found = lk.scan_responses(". ~ arm + (1 | id)", data, normal(data, rng, 20_000, sd=0.8), term="arm")
+    assert (found.table.p_value < 2e-4).sum() <= 9 and (found.table.query("p_value < 1e-3").df_den < 5).all()
+
+
 def test_overdispersed_counts_are_not_discoveries():
     data, rng = study(groups=15)
     counts = rng.poisson(40 * rng.gamma(2, 0.5, (len(data), 60)))

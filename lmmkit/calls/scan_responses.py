@@ -33,6 +33,9 @@ def scan_responses(
 ) -> Scan:
     """Fit one mixed model to each of many responses, and test a term in each.
 
+    The tests are those of `lmer` or `glmer`, with one exception. Among 200 or more Gaussian responses, a term that
+    is constant within groups needs the groups' degrees of freedom for p < 0.001, also where a fit is singular.
+
     Parameters
     ----------
     formula

@@ -155,13 +155,11 @@ def score_tests(null: NullModel, residuals: Residuals, terms: Ints, n_jobs: int 
     tests = no_tests(len(terms), Outcome.COLLINEAR)
     for w in np.unique(width[width > 0]):
         these = width == w
-        F = gain[these] / w / left[these]
-        tests[these] = f_tests(F, w, (df - taken)[these])
-        if w == 1:
-            estimate, se = (
-                scores["estimate"][these],
-                np.sqrt(left[these] / np.exp(scores["log_information"][these])),
-            )
+        if w > 1:
+            tests[these] = f_tests(gain[these] / w / left[these], w, (df - taken)[these])
+        else:
+            se = np.sqrt(left[these] / np.exp(scores["log_information"][these]))
+            estimate = scores["estimate"][these]
             tests[these] = t_tests(estimate, se, estimate / se, (df - taken)[these])
     return tests
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import resample
-from .one_test import one_test
+from .one_test import groups_df, guard_tail, needs_tail_guard, one_test
 from lmmkit.inference.one_variance import (
     Forms,
     Outcome,
@@ -138,4 +138,6 @@ def scan_each_response(
         as_a_whole = np.median(scores[scored]) > STRONG * np.sqrt(np.pi / 2 / scored.sum())
         if len(again := np.flatnonzero(scored if as_a_whole else scores > STRONG)):
             tests[again] = _in_chunks(job, again, True, n_jobs)[0]
+    if needs_tail_guard(data, family, len(tests)):
+        guard_tail(tests, groups_df(data, L))
     return tests

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['COLLINEAR', 'GRID', 'STEP', 'Records', 'Forms', 'eliminate', 'criterion', 'SumsBySize', 'sums_by_size', 'derivatives',
-           'minimise_ratios', 'Outcome', 'no_tests', 't_tests', 'f_tests', 'variance_of_t', 'wald_tests']
+           'minimise_ratios', 'Outcome', 'no_tests', 'set_df', 'f_tests', 't_tests', 'variance_of_t', 'wald_tests']
 
 # %% ../../nbs/3_engine/inference/30_one_variance.ipynb #f4b6e264
 from dataclasses import dataclass
@@ -192,18 +192,25 @@ def no_tests(count: int, outcome: Outcome) -> Records:
     return tests
 
 
-def t_tests(estimate: Floats, se: Floats, statistic: Floats, df: Floats) -> Records:
-    """The records of some tests of one coefficient each."""
-    tests = f_tests(statistic**2, 1, df)
-    tests["estimate"], tests["se"], tests["statistic"] = estimate, se, statistic
-    return tests
+def set_df(tests: Records, rows: Ints, df_den: Floats | float) -> None:
+    """Refer some tests' statistics to these degrees of freedom."""
+    df, statistic = tests["df"][rows], tests["statistic"][rows]
+    tests["df_den"][rows], F = df_den, np.where(df == 1, statistic**2, statistic)
+    tests["p_value"][rows] = special.fdtrc(df, np.clip(df_den, DF_RANGE[0], 1e7), F)
 
 
 def f_tests(statistic: Floats, df: int, df_den: Floats) -> Records:
-    """The records of some tests of `df` coefficients each."""
+    """The records of some tests of `df` coefficients each. The statistic is F, or t if `df` is one."""
     tests = no_tests(len(statistic), Outcome.TESTED)
-    tests["statistic"], tests["df"], tests["df_den"] = statistic, df, df_den
-    tests["p_value"] = special.fdtrc(df, np.clip(df_den, DF_RANGE[0], 1e7), statistic)
+    tests["statistic"], tests["df"] = statistic, df
+    set_df(tests, np.arange(len(tests)), df_den)
+    return tests
+
+
+def t_tests(estimate: Floats, se: Floats, statistic: Floats, df: Floats) -> Records:
+    """The records of some tests of one coefficient each."""
+    tests = f_tests(statistic, 1, df)
+    tests["estimate"], tests["se"] = estimate, se
     return tests
 
 # %% ../../nbs/3_engine/inference/30_one_variance.ipynb #0275fe0c
