@@ -158,7 +158,7 @@ ERRORS = {
     "motifs is empty": lambda: (Y, M.iloc[:, :0]),
     "Only 2 genes": lambda: (Y[:2], M),
     "table of numbers": lambda: ("expression.csv", M),
-    "limit is 5,000": lambda: (Y.to_numpy(), np.broadcast_to(0.0, (200, 10**6))),
+    "limit is 4,000": lambda: (Y.to_numpy(), np.broadcast_to(0.0, (200, 10**6))),
     "limit is 100,000,000": lambda: (np.broadcast_to(0.0, (200, 10**8)), M.to_numpy()),
     "expression names its genes.*ambiguous": lambda: (Y, M.to_numpy()),
     "motifs names its genes.*ambiguous": lambda: (Y.to_numpy(), M),

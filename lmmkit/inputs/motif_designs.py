@@ -119,6 +119,6 @@ def read_covariates(covariates: Any, matched: Matched, centre: bool) -> tuple[Fl
     basis, sizes, _ = np.linalg.svd(
         table / np.maximum(np.linalg.norm(table, axis=0), 1e-300), full_matrices=False
     )
-    result = np.zeros((len(used), np.sum(sizes > 1e-8)))
+    result = np.zeros((len(used), int(np.sum(sizes > 1e-8))))
     result[used] = basis[:, sizes > 1e-8] * np.sqrt(len(table))
     return result, [str(name) for name in frame.columns]

@@ -99,7 +99,7 @@ def read_replicates(replicates: Any, columns: pd.Index) -> tuple[Ints, pd.Index]
     return groups, labels.levels[first_seen]
 
 # %% ../../nbs/4_interface/inputs/31_motif_options.ipynb #a36f2e96
-MAX_STRUCTURED = 300  # conditions; each of the optimiser's hundreds of steps costs their cube
+MAX_STRUCTURED = 500  # conditions; each of the optimiser's hundreds of steps costs their cube
 
 
 def is_auto(option: Any) -> bool:

@@ -125,7 +125,7 @@ def check_orientation(Y: GeneTable, M: GeneTable) -> None:
             )
 
 # %% ../../nbs/4_interface/inputs/30_motif_tables.ipynb #d769e5b3
-MAX_MOTIFS = 5_000  # a fit holds about twenty matrices of motifs by motifs
+MAX_MOTIFS = 4_000  # a fit holds about twenty matrices of motifs by motifs
 MAX_ACTIVITIES = 100_000_000  # motifs × cells; each table of results then takes 800 MB
 MAX_CELL_SCORES = 50_000_000  # genes × motifs, which a fit to single cells holds in memory
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import null_space, solve
+from scipy.linalg import null_space, pinv, solve
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import progress
@@ -95,7 +95,7 @@ def adapt(summed: Summed, fitted: Covariances, layout: Layout) -> AdaptiveFit:
     gram, MY = summed.sums.MM[np.ix_(measured, measured)], summed.sums.MY[measured]
     between = np.linalg.solve(layout.D.T @ layout.D, layout.D.T).T
     d, P = whitened(between.T @ fitted.signal @ between, between.T @ fitted.noise @ between)
-    scores, back = MY @ between @ P, np.linalg.solve(P, layout.D.T)
+    scores, back = MY @ between @ P, np.asarray(np.linalg.solve(P, layout.D.T), float)
     if not layout.replicated:
         eigen = np.pad(data.s, (0, len(measured) - len(data.s))), data.basis[measured]
         scales, none = learn_scales(gram, scores, d, eigen), SampleVariation.none(*scores.shape)
@@ -235,7 +235,7 @@ class Analysis:
 
 def among_many(fit: AdaptiveFit, B: Floats, sandwich: Floats, pooled: Floats) -> AdaptivePosterior:
     """Find the lone effects, and fit the mixture again without them, so that they raise no motif's scale."""
-    U, inflation, mixture = np.linalg.pinv(B, 1e-10).T, np.maximum(sandwich / pooled, 1), fit.mixture(pooled)
+    U, inflation, mixture = pinv(B, rtol=1e-10).T, np.maximum(sandwich / pooled, 1), fit.mixture(pooled)
     shrunk = (1 - fit.scales.kept) @ (U * B)
     lone = lone_effects(mixture, U, shrunk, inflation)
     if lone.probability.max() > 0.5:

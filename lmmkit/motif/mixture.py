@@ -65,8 +65,11 @@ class Mixture:
         """How far each motif has itself determined the directions, from 0 to 1."""
         kept = self.prior / (self.prior + self.typical_error)
         squares = (kept * self.x) ** 2
-        own = np.sum(kept * squares / np.maximum(squares.sum(axis=0), 1e-300), axis=1, keepdims=True)
-        return np.minimum(own, float(len(self.d) > 1))
+        learnt = self.d > 2 * np.quantile(
+            self.d, 0.25
+        )  # The weakest directions, or ridge's, are merely what is left over.
+        own = np.sum(learnt * kept * squares / np.maximum(squares.sum(axis=0), 1e-300), axis=1, keepdims=True)
+        return np.minimum(own, 1)
 
     @property
     def visibility(self) -> Floats:
