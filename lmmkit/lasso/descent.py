@@ -174,6 +174,13 @@ def in_standard_errors(problem: Problem, point: Point, lam: float) -> float:
     return lam * problem.typical_level / (2 * np.sqrt(variance) + 1e-300)
 
 
+def _tolerance(problem: Problem, point: Point, lam: float) -> float:
+    """The gain below which to stop. The gradient's error is about its root, in standard errors."""
+    # A large model shares that error among its coefficients, and a tall one has far smaller standard errors.
+    allowance = min(max(np.count_nonzero(point.x) / 30, problem.model.n / 1000, 1), 50)
+    return 1e-9 * allowance * min(max(in_standard_errors(problem, point, lam) ** 2, 1e-4), 1)
+
+
 def _highest(entry: Floats, count: int) -> Ints:
     """The candidates with the highest thresholds, at most `count` of them, in their own order."""
     # A tie goes to the earlier candidate, whatever the rounding.
@@ -192,8 +199,7 @@ def solve(problem: Problem, state: PathState, lam: float, rule: BlockRule = all_
     """The solution at `lam`, from that at a larger λ."""
     working, descent, entry, known = state.working, state.descent, state.thresholds, state.known
     point = descent.point
-    # The gradient's error is about √tolerance standard errors, and it should be small beside the smallest λ.
-    tolerance = 1e-9 * min(max(in_standard_errors(problem, point, lam) ** 2, 1e-4), 1)
+    tolerance = _tolerance(problem, point, lam)
     new = (entry > max(lam - (state.lam - lam) / 2, lam / 2)).nonzero()[0]  # the strong rule's guess
     while True:
         if len(new):
