@@ -114,7 +114,7 @@ def test_too_many_crossed_levels_are_refused_at_once():
     data = pd.DataFrame(rng.integers(30_000, size=(100_000, 2)), columns=["a", "b"]).assign(
         y=rng.normal(size=100_000)
     )
-    with pytest.raises(ValueError, match="limit is 15,000"):
+    with pytest.raises(ValueError, match="limit is 8,000"):
         lk.lmer("y ~ 1 + (1 | a) + (1 | b)", data)
 
 

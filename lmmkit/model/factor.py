@@ -32,7 +32,8 @@ def elimination_order(codes: Sequence[Ints]) -> tuple[list[int], list[int]]:
     return chain, crossed
 
 # %% ../../nbs/3_engine/model/05_factor.ipynb #458d633d
-MAX_DENSE = 15_000
+#: The most effects in the dense tail. A fit holds up to seven such squares at once, which is 3.7 GB.
+MAX_DENSE = 8_000
 
 
 class Pattern:

@@ -16,25 +16,23 @@ from scipy.linalg import blas, lapack
 from ..common.basics import Floats
 from .data import RandomTerm
 from .factor import add_transposed_times
-from .known import MAX_KNOWN
+from .known import MAX_KNOWN, bands
 from .laplace import Mode, Point, precision_times, stepping_mode
 from .parameters import user_parameters, user_roots
 from .scaling import Model
 
 # %% ../../nbs/3_engine/model/16_precision.ipynb #45090795
-def row_covariance(model: Model, point: Point, others: Sequence[RandomTerm]) -> Floats:
-    """The covariance that the random effects give between the data's rows and some others, in the model's unit.
+def row_covariance(model: Model, point: Point, others: Sequence[RandomTerm], band: slice) -> Floats:
+    """The covariance that the random effects give between the data's rows and a band of others, in the model's unit.
 
     The others have the code −1 for a level that the model does not know.
     """
-    total = np.zeros((model.n, len(others[0].codes)))
+    total = np.zeros((model.n, len(others[0].codes[band])))
     for term, other, root in zip(model.terms, others, user_roots(model, point.x, point.basis), strict=True):
-        left, right = term.Z @ root, (other.Z @ root) * (other.codes >= 0)[:, None]
-        product = left @ right.T
+        codes = other.codes[band]
+        product = (term.Z @ root) @ ((other.Z[band] @ root) * (codes >= 0)[:, None]).T
         product *= (
-            np.equal.outer(term.codes, other.codes)
-            if term.known is None
-            else term.known.block(term.codes, other.codes)
+            np.equal.outer(term.codes, codes) if term.known is None else term.known.block(term.codes, codes)
         )
         total += product
     return total
@@ -79,12 +77,14 @@ class Precision:
         cheaper = n <= MAX_KNOWN and n * n < 2 * sum(len(s.seen) * s.rank for s in spectra)
         if not cheaper or any(s.clipped for s in spectra):
             return None
-        V, root_w = row_covariance(self.model, self.point, self.model.terms), np.sqrt(self._weights)
+        V, root_w = np.empty((n, n)), np.sqrt(self._weights)
+        for band in bands(n, n):
+            V[:, band] = row_covariance(self.model, self.point, self.model.terms, band)
         V *= root_w
         V *= root_w[:, None]
         V.flat[:: n + 1] += 1
         C, failed = lapack.dpotrf(V.T, lower=1, overwrite_a=1)
-        return None if failed else lapack.dtrtri(C, lower=1, overwrite_c=1)[0] * root_w
+        return None if failed else np.multiply(lapack.dtrtri(C, lower=1, overwrite_c=1)[0], root_w, out=C)
 
     @cached_property
     def _single_triangle(self) -> np.ndarray:
