@@ -1,4 +1,4 @@
-"""Run every benchmark on one thread, and rewrite the tables and the figure of the Performance page."""
+"""Run every benchmark on one thread, and rewrite the tables of the Performance page."""
 
 import os
 
@@ -9,19 +9,21 @@ os.environ |= dict.fromkeys(
 import platform
 import re
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-import fits
-import lasso
-import matplotlib.pyplot as plt
-import motif
 import numpy as np
-import startup
-import wide
-from tools import HERE, PEERS, Row, install_peers
+from tools import HERE, PEERS, R_PEERS, Row, install_peers
 
 PAGE = HERE.parent / "nbs" / "guide" / "performance.md"
+#: The page's tables of comparisons, and the modules that measure each.
+COMPARISONS = {
+    "paths": ["lasso", "signals"],
+    "fits": ["fits", "after_fit"],
+    "genetics": ["genotypes", "heritability", "scan"],
+    "motifs": ["motif"],
+}
 
 
 def duration(seconds: float) -> str:
@@ -52,23 +54,10 @@ def comparisons(rows: list[Row]) -> str:
         ]
         for r in rows
     ]
-    mean = np.exp(np.mean([np.log(ratio(r)) for r in rows if r["peer"] == "glmm" and r["target"]]))
-    lines.append(["Geometric mean of the four large fits", "glmm", "", "", f"{mean:.2g}", aim(mean, 1)])
+    if large := [ratio(r) for r in rows if r["peer"] == "glmm" and r["target"]]:
+        mean = np.exp(np.log(large).mean())
+        lines.append(["Geometric mean of the four large fits", "glmm", "", "", f"{mean:.2g}", aim(mean, 1)])
     return table(["Work", "Peer", "Peer's time", "lmmkit", "Ratio", "Aim"], lines)
-
-
-def draw(rows: list[Row]) -> None:
-    shown = [r for r in rows if r["target"]][::-1]
-    figure, ax = plt.subplots(figsize=(9, 0.9 + 0.27 * len(shown)), layout="constrained")
-    labels = [f"{r['work']} / {r['peer']}" for r in shown]
-    ax.plot([ratio(r) for r in shown], labels, "o", label="measured")
-    ax.plot([r["target"] for r in shown], labels, "k|", ms=10, label="aim")
-    ax.axvline(1, color="0.7", zorder=0)
-    ax.set(xscale="log", xlabel="lmmkit's time over the peer's")
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.grid(axis="y", color="0.92")
-    ax.legend(loc="lower right")
-    figure.savefig(PAGE.with_suffix(".png"), dpi=90)
 
 
 def machine() -> str:
@@ -78,7 +67,7 @@ def machine() -> str:
         f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "pandas", "scikit-learn", "glmm")
     ]
     theirs = sorted(
-        re.findall(r"r-(glmnet|lme4|glmmtmb)-([\w.]+)-", " ".join(os.listdir(PEERS / "r" / "conda-meta")))
+        re.findall(rf"r-({'|'.join(R_PEERS)})-([\w.]+)-", " ".join(os.listdir(PEERS / "r" / "conda-meta")))
     )
     packages = ", ".join(ours + [f"{name} {number.replace('_', '-')}" for name, number in theirs])
     processor = model[1] if model else platform.processor()
@@ -88,16 +77,18 @@ def machine() -> str:
 
 def measure(part: str) -> str:
     """The Markdown for one part of the page."""
-    if part == "peers":
-        draw(rows := lasso.run() + fits.run() + motif.run())
-        return comparisons(rows)
+    if part in COMPARISONS:
+        return comparisons([row for name in COMPARISONS[part] for row in import_module(name).run()])
     if part == "wide":
-        lines = [[r["work"], duration(r["our_seconds"]), f"{r['megabytes']:,.0f} MB"] for r in wide.run()]
+        lines = [
+            [r["work"], duration(r["our_seconds"]), f"{r['megabytes']:,.0f} MB"]
+            for r in import_module(part).run()
+        ]
         return table(["Work", "Time", "Peak memory"], lines)
     if part == "startup":
         lines = [
             [r["work"], duration(r["our_seconds"]), aim(r["our_seconds"], r.get("limit"), " s")]
-            for r in startup.run()
+            for r in import_module(part).run()
         ]
         return table(["Work", "Time", "Aim"], lines)
     return machine()
@@ -105,7 +96,7 @@ def measure(part: str) -> str:
 
 if __name__ == "__main__":
     install_peers()
-    for part in sys.argv[1:] or ["machine", "peers", "wide", "startup"]:
+    for part in sys.argv[1:] or ["machine", *COMPARISONS, "wide", "startup"]:
         print(text := measure(part), end="\n\n", flush=True)
         before, _, after = PAGE.read_text(encoding="utf-8").split(mark := f"<!-- {part} -->")
         PAGE.write_text(f"{before}{mark}\n\n{text}\n\n{mark}{after}", encoding="utf-8")
