@@ -46,9 +46,22 @@ def questions(name: str, formula: str, data: pd.DataFrame, factor: str, profile:
     return rows
 
 
+def many_slopes() -> Row:
+    """The summary of a model with 20 correlated slopes, beside its own fit."""
+    rng, g = np.random.default_rng(0), np.arange(3000) // 50
+    X = rng.normal(size=(3000, 20))
+    y = (X * rng.normal(scale=0.5, size=(60, 20))[g]).sum(axis=1) + rng.normal(size=3000)
+    data = pd.DataFrame(X).add_prefix("x").assign(g=g, y=y)
+    formula = "y ~ {0} + ({0} | g)".format(" + ".join(data.columns[:20]))
+    fitting = seconds(lambda: lk.lmer(formula, data))
+    both = seconds(lambda: lk.lmer(formula, data).summary())
+    return row("summary, 20 correlated slopes", "its own fit", fitting, both - fitting)
+
+
 def run() -> list[Row]:
     oats = r_table("MASS", "oats")
     return [
+        many_slopes(),
         *questions("oats", "Y ~ V + N + (1 | B/V)", oats, "N", profile=True),
         *questions("20,000 rows", "y ~ arm * visit + (1 | g)", trial(2000), "arm", profile=False),
     ]

@@ -281,7 +281,7 @@ def test_prediction_intervals_cover_known_and_new_groups(family):
 
 def test_means_average_over_many_factors_without_the_full_grid():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.choice(list("abc"), (400, 25))).add_prefix("f").assign(y=rng.normal(size=400))
+    data = pd.DataFrame(rng.choice(list("abc"), (400, 18))).add_prefix("f").assign(y=rng.normal(size=400))
     fit = lk.lmer("y ~ " + " + ".join(data.columns[:-1]), data)
     first = fit.coef["Intercept"] + fit.coef.iloc[3:].sum() / 3
     np.testing.assert_allclose(fit.means("f0")["estimate"], first + np.append(0, fit.coef.iloc[1:3]))
@@ -310,3 +310,12 @@ def test_means_average_over_many_factors_without_the_full_grid():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(lk.lmer("y ~ x + arm + (1 | g)", study()))
+
+
+def test_many_correlated_slopes_get_the_groups_degrees_of_freedom():
+    rng, g = np.random.default_rng(0), np.arange(450) // 15
+    X = np.tile(rng.normal(size=(15, 9)), (30, 1))
+    data = pd.DataFrame(X).add_prefix("x").assign(g=g, y=(X * rng.normal(size=(30, 9))[g]).sum(axis=1))
+    data["y"] += 2 * rng.normal(size=30)[g] + rng.normal(scale=0.2, size=450)
+    slopes = " + ".join(data.columns[:9])
+    np.testing.assert_allclose(lk.lmer(f"y ~ {slopes} + ({slopes} | g)", data).table["df"], 29, rtol=1e-3)

@@ -131,7 +131,10 @@ def _ends(fit: "Fit", new: Predictor, interval: str, random: Random, scale: str,
         parts = zip(fit.design.groupings, new.rows.codes, new.rows.Z, strict=True)
         terms = [RandomTerm(codes=codes[used], Z=Z[used], blocks=g.blocks) for g, codes, Z in parts]
         noise = 1 / weights if interval == "prediction" and fit.family.gaussian else 0.0
-        sd, df = prediction_error(fit.optimum, X, terms, noise)
+        # Maximum likelihood's variances are too small, and a Gaussian model has better ones at hand.
+        by_ml = fit.family.gaussian and not fit.request.reml
+        optimum = find_optimum(fit.design, fit.family, reml=True) if by_ml else fit.optimum
+        sd, df = prediction_error(optimum, X, terms, noise)
     if interval == "prediction" and not fit.family.gaussian:
         ends[:, used] = response_interval(fit.family(np.zeros(len(X)), weights), psi, eta, sd, df, level)
         return ends

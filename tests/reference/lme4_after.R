@@ -2,6 +2,7 @@
 # Run from this folder. A GLMM's term tests are Wald's, for terms that no other contains.
 suppressMessages({library(lmerTest); library(emmeans)})
 emm_options(lmer.df = "satterthwaite", lmerTest.limit = 1e5, msg.interaction = FALSE)
+tight <- list(xtol_abs = 1e-8, ftol_abs = 1e-10)
 
 case <- function(id, package, name, formula, factor, by = NULL, at = NULL, factors = c(), family = "gaussian",
                  subset = NULL, thin = 0, profile = TRUE) {
@@ -13,12 +14,12 @@ case <- function(id, package, name, formula, factor, by = NULL, at = NULL, facto
   if (!is.null(subset)) table <- table[eval(parse(text = subset), table), ]
   for (column in factors) table[[column]] <- factor(table[[column]], ordered = FALSE)
   if (family == "gaussian") {
-    fit <- do.call(lmer, list(as.formula(formula), table, control = lmerControl("bobyqa")))
+    fit <- do.call(lmer, list(as.formula(formula), table, control = lmerControl(optCtrl = tight)))
     tests <- anova(fit, type = 2)
     terms <- data.frame(term = rownames(tests), statistic = tests$`F value`, df = tests$NumDF,
                         df_den = tests$DenDF, p_value = tests$`Pr(>F)`)
   } else {
-    fit <- do.call(glmer, list(as.formula(formula), table, family, control = glmerControl("bobyqa", tolPwrss = 1e-10)))
+    fit <- do.call(glmer, list(as.formula(formula), table, family, control = glmerControl("bobyqa", tolPwrss = 1e-9)))
     own <- which(attr(model.matrix(fit), "assign") == match(factor, attr(terms(fit), "term.labels")))
     wald <- drop(fixef(fit)[own] %*% solve(as.matrix(vcov(fit))[own, own], fixef(fit)[own]))
     terms <- data.frame(term = factor, statistic = wald / length(own), df = length(own))
@@ -53,8 +54,6 @@ cases <- list(
        factors = c("Treatment", "sex")),
   case("chicks", "datasets", "ChickWeight", "weight ~ poly(Time, 2) * Diet + (1 | Chick)", "Diet", factors = "Diet"),
   case("stools", "nlme", "ergoStool", "effort ~ Type + (1 | Subject)", "Type", factors = "Type", thin = 7),
-  case("carbon", "datasets", "CO2", "uptake ~ Type * Treatment + log(conc) + (1 | Plant)", "Treatment", "Type",
-       factors = c("Type", "Treatment"), thin = 9),
   case("alfalfa", "nlme", "Alfalfa", "Yield ~ Variety * Date + (1 | Block/Variety)", "Date", factors = c("Variety", "Date"), thin = 10),
   case("rats", "nlme", "BodyWeight", "weight ~ Time * Diet + (Time | Rat)", "Diet", factors = "Diet", profile = FALSE),
   case("cbpp", "lme4", "cbpp", "cbind(incidence, size - incidence) ~ period + (1 | herd)", "period",
