@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import DenseModel
 from hypothesis import given
 from hypothesis import strategies as st
+from oracle import DenseModel
 
 import lmmkit as lk
 from lmmkit.inputs.design import build_design

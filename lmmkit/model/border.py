@@ -137,7 +137,7 @@ class BorderedFactor:
             np.append(np.ones(first), np.einsum("ij,ij->i", R, R)),
         )
         variances[:first] += self.inner.inverse()[self.pattern.sparse.diagonal]
-        for j in np.flatnonzero(variances > limit * priors):
+        for j in np.flatnonzero(variances > limit * priors).tolist():
             column = F @ F[j]
             column[:first] += self.inner.inverse_column(j) if j < first else 0
             yield variances[j] / priors[j], column / np.sqrt(priors[j])

@@ -52,8 +52,7 @@ class Pattern:
             )
         self.q, self.lead, self.tail = q, q - tail, tail
         lower, upper = np.nonzero(np.tri(len(columns), dtype=bool))
-        columns = columns.astype(np.intp, copy=False)
-        row, column = columns[lower], columns[upper]
+        row, column = columns[lower].astype(np.intp, copy=False), columns[upper].astype(np.intp, copy=False)
         sparse = column < self.lead
         keys, places = np.unique((column * q + row)[sparse], return_inverse=True)
         self.indices = keys % max(q, 1)
@@ -389,8 +388,8 @@ class CholeskyFactor:
 
     def inflated(self, limit: float) -> Iterator[tuple[float, Floats]]:
         """Each effect whose conditional variance is over `limit` times its prior one: that ratio, and its column of H⁻¹."""
-        variances = self.inverse()[self.pattern.diagonal]
-        return ((variances[j], self.inverse_column(j)) for j in np.flatnonzero(variances > limit))
+        ratios = self.inverse()[self.pattern.diagonal]
+        return ((ratios[j], self.inverse_column(j)) for j in np.flatnonzero(ratios > limit).tolist())
 
     def spread(self) -> tuple[Floats, Floats]:
         """The entries of AH⁻¹ at which A has a non-zero, stored as A is, and each row's leverage aᵢᵀH⁻¹aᵢ."""

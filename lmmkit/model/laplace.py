@@ -141,6 +141,15 @@ def over_levels(
         # A shear of column b changes two entries of Σ, each by D_b.
         gradient[j] = total if a == b else 2 * x[b] * total
 
+# %% ../../nbs/3_engine/model/08_laplace.ipynb #8d153f81
+def _psi_gradient(
+    family: Family, psi: Floats, mode: Mode, leverage: Floats, Av: Floats
+) -> tuple[Floats, Floats]:
+    """Equation 7, given Av = AH⁻¹Aᵀc; and a rough information for ψ, less what the random effects absorb."""
+    loglik_dot, s_dot, w_dot, rough = family.psi_derivatives(mode.eta, psi)
+    gradient = -2 * loglik_dot.sum(axis=1) + w_dot @ leverage + s_dot @ Av
+    return gradient, 2 * rough @ (1 - mode.w * leverage) ** 2
+
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #aa4460bf
 #: C₀ of equation 8. Data that double an effect's standard deviation have left it with no peak worth the name.
 INFLATED = 4.0
@@ -217,6 +226,16 @@ def _same_factor(mode: Mode, pattern: Pattern | BorderedPattern, A: Floats, w: F
     """Whether a mode's factor is that of A and w, as it is when only β has moved."""
     return mode.factor.pattern is pattern and w is mode.w and np.array_equal(A, mode.factor.A)
 
+
+def _mode_from(near: Point | None, model: Model, psi: Floats, A: Floats, o: Floats) -> Mode | None:
+    """The mode for ψ, A and o, sought from that of `near`."""
+    family, pattern = model.family, model.pattern
+    eta = near.mode.eta if near else family.start()
+    s, w = (near.mode.s, near.mode.w) if near and not family.n_psi else family.derivatives(eta, psi)[1:3]
+    if near and pattern.costly and _same_factor(near.mode, pattern, A, w):
+        return find_mode(family, psi, near.mode.factor, o, eta, s, w)
+    return find_mode(family, psi, pattern.factor(A, w), o, eta, s, w)
+
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #65d718ff
 @dataclass(frozen=True)
 class Laplace:
@@ -235,17 +254,6 @@ class Laplace:
         """The divisor of the residual sum of squares in the profiled σ²."""
         return self.model.n
 
-    def _mode(self, x: Floats, A: Floats, near: Point | None) -> Mode | None:
-        """The mode at x, sought from that of `near`."""
-        model, family, pattern, d = self.model, self.model.family, self.model.pattern, self.d
-        psi, eta = x[model.covariance.d : d], near.mode.eta if near else family.start()
-        s, w = (near.mode.s, near.mode.w) if near and not family.n_psi else family.derivatives(eta, psi)[1:3]
-        if near and pattern.costly and _same_factor(near.mode, pattern, A, w):
-            factor = near.mode.factor
-        else:
-            factor = pattern.factor(A, w)
-        return find_mode(family, psi, factor, self.X.dot(x[d:]) + model.offset, eta, s, w)
-
     def evaluate(self, x: Floats, basis: Floats, near: Point | None = None) -> Point | None:
         """The objective at x, or None where it overflows. The search for the mode starts from `near`."""
         model, d, Z = self.model, self.d, self.model.Z
@@ -256,7 +264,7 @@ class Laplace:
             Z = basis.T @ Z
         psi, A = x[covariance.d : d], np.empty(Z.shape)
         _scale(Z, x, A)
-        if (mode := self._mode(x, A, near)) is None:
+        if (mode := _mode_from(near, model, psi, A, self.X.dot(x[d:]) + model.offset)) is None:
             return None
         s, w, factor = mode.s, mode.w, mode.factor
         if near and factor is near.mode.factor:
@@ -284,17 +292,11 @@ class Laplace:
         _by_level(x, 1 / model.unit(psi), G)
         pattern.covary(G[:, -2])
         over_levels(model.layout, covariance.rows, covariance.columns, x, G, slope, gradient)
-        gradient[d:], psi_information = r.dot(self.X), NO_PSI
+        gradient[d:], for_psi = r.dot(self.X), NO_PSI
         if family.n_psi:
-            loglik_dot, s_dot, w_dot, rough = family.psi_derivatives(mode.eta, psi)
-            gradient[covariance.d : d] = -2 * loglik_dot.sum(axis=1) + w_dot @ leverage + s_dot @ Av
-            if not np.isfinite(gradient[covariance.d : d]).all():
+            gradient[covariance.d : d], for_psi = _psi_gradient(family, psi, mode, leverage, Av)
+            if not np.isfinite(gradient).all():
                 return None
-            # The random effects absorb part of the information.
-            psi_information = 2 * rough @ (1 - w * leverage) ** 2
-        work = Workspace(
-            Z=Z, spread=spread, leverage=leverage, logdet=logdet, G=G, psi_information=psi_information
-        )
         return Point(
             x=x,
             basis=basis,
@@ -305,7 +307,9 @@ class Laplace:
             psi=psi,
             dispersion=family.dispersion(psi),
             mode=mode,
-            work=work,
+            work=Workspace(
+                Z=Z, spread=spread, leverage=leverage, logdet=logdet, G=G, psi_information=for_psi
+            ),
         )
 
     def with_columns(self, X: Floats) -> Self:

@@ -142,7 +142,7 @@ def _bordered(columns: Ints, pattern: Pattern, terms: list[WorkingTerm]) -> Bord
     return BorderedPattern(
         columns=columns.astype(np.uint32),
         sparse=pattern,
-        root=roots[0] if len(roots) == 1 else linalg.block_diag(*roots),
+        root=np.asarray(roots[0] if len(roots) == 1 else linalg.block_diag(*roots), dtype=float),
         diagonal_schur=single
         and all(term.diagonalised or is_nested(term.codes, first.codes) for term in terms),
     )

@@ -98,7 +98,7 @@ def _averages(
 LEAST_SD = 1e-6
 
 
-def _times(M: Floats, x: Floats) -> Floats:
+def _times(M: np.ndarray, x: Floats) -> Floats:
     """Each matrix of a stack times its own vector."""
     return np.einsum("gab,gb->ga", M, x)
 

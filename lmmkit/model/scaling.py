@@ -114,7 +114,8 @@ def _whitened(term: RandomTerm, weights: Floats) -> WorkingTerm:
     Z, blocks = parts[0] if len(parts) == 1 else np.hstack(parts), [part.shape[1] for part in parts]
     if term.known is None or not Z.size:
         return WorkingTerm(codes=term.codes, Z=Z, blocks=blocks, back=back, levels=term.n_levels)
-    spectrum = term.known.spectrum(np.bincount(term.codes, weights * (Z * Z).sum(axis=1), term.n_levels))
+    mass = np.bincount(term.codes, weights * (Z * Z).sum(axis=1), term.n_levels)
+    spectrum = term.known.spectrum(mass.astype(float, copy=False))
     codes, sd = np.zeros(term.n_levels, dtype=np.intp), np.sqrt(term.known.diagonal[term.codes].mean()) or 1.0
     codes[spectrum.seen] = np.arange(len(spectrum.seen))
     return WorkingTerm(

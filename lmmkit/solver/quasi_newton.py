@@ -88,7 +88,7 @@ def inherit(J: Floats, old_start: Floats, old_J: Floats, scale: Floats) -> None:
         for k in range(len(old_J)):
             J[j, k] += (old_J[j, k] - old_start[j, k]) * scale[j] * scale[k]
 
-# %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #a2401f3a
+# %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #02b8458e
 @kernel
 def _twofold(F: Floats, B: Floats) -> bool:
     """Whether an entry on the diagonal of F is more than twice, or less than half, that of B."""
@@ -116,7 +116,7 @@ def _single_serves(objective: Laplace, point: Point) -> bool:
     scales = point.dispersion, float(np.abs(point.mode.w).mean())
     return min(scales) > 1e-8 and max(scales) < 1e8 and point.mode.factor.largest_pivot() < 1e4
 
-
+# %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #46c7db59
 class Curvature:
     """The matrix J of the quadratic model: the information, plus what the steps since have taught.
 
