@@ -203,7 +203,7 @@ def test_effects_adjust_for_what_predicts_the_exposure(by_group, side):
     effects, refit = path.effects(), path.refit()
     assert list(effects) == ["estimate", "se", "p_value", "ci_low", "ci_high", "adjusted_for"]
     adjusted = effects.loc["a", "adjusted_for"]
-    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 7
+    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 9
     direct = lk.lmer(" + ".join([f"y ~ {side} + (1 | g)", *adjusted]), data.join(X), reml=False).table
     numbers = effects.drop(columns="adjusted_for")
     assert np.allclose(numbers.loc["a"], direct.loc["a", numbers.columns], atol=1e-5)

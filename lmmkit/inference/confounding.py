@@ -17,6 +17,7 @@ from ..lasso.columns import RawColumns, StandardisedColumns
 from ..lasso.penalties import Shrinkage
 from ..lasso.procedure import select
 from ..lasso.scores import Projection
+from ..lasso.selection import Refit
 from ..lasso.spec import LassoSpec, Spec
 from ..model.data import ModelData, RandomTerm
 from ..model.families import Gaussian
@@ -79,6 +80,19 @@ def exposure_spec(spec: Spec, exposure: Floats, others: Floats) -> Spec:
 MOST_CONFOUNDERS = 30
 
 
+def _next_confounder(screening: Spec, refit: Refit) -> int | None:
+    """The candidate with the best score, if fewer than one noise candidate is expected to do as well."""
+    found, competing, n = screening.candidates, roles(screening)[0], len(screening.design.y)
+    P = Projection(refit.objective, refit.descent.point)
+    information = P.diagonal(found)
+    gains = found.correlate(P.s) ** 2 / (information + 1e-8 * information.max() + 1e-300)
+    gains *= 1 - refit.objective.X.shape[1] / n  # as if σ² were the unbiased estimate
+    tails = special.chdtrc(np.diff(found.starts), np.add.reduceat(gains, found.starts[:-1]))
+    tails[refit.terms] = 1
+    best = int(competing[tails[competing].argmin()])
+    return best if refit.descent.converged and tails[best] < min(1 / len(competing), 0.05) else None
+
+
 def confounders(spec: Spec, exposure: Floats, others: Floats) -> Ints:
     """The competing candidates that predict an exposure."""
     screening = exposure_spec(spec, exposure, others)
@@ -87,12 +101,10 @@ def confounders(spec: Spec, exposure: Floats, others: Floats) -> Ints:
     if determined or not np.ptp(exposure) or screening.limit <= len(free) or not len(competing):
         return competing[:0]
     selection = select(screening)
-    chosen, found = np.setdiff1d(selection.support, free), screening.candidates
-    if not len(chosen):
-        return chosen
-    P = Projection(selection.refit.objective, selection.refit.descent.point)
-    information = P.diagonal(found)
-    gains = found.correlate(P.s) ** 2 / (information + 1e-8 * information.max() + 1e-300)
-    tails = special.chdtrc(np.diff(found.starts), np.add.reduceat(gains, found.starts[:-1]))[competing]
-    next_best = np.argsort(tails, kind="stable")[: min(len(chosen), screening.limit - len(selection.support))]
-    return np.union1d(chosen, competing[next_best[tails[next_best] < min(1 / len(competing), 0.05)]])
+    refit = selection.refit
+    while (
+        len(free) < len(refit.terms) < screening.limit
+        and (term := _next_confounder(screening, refit)) is not None
+    ):
+        refit = selection.judge.fit(np.append(refit.terms, term), refit)
+    return np.setdiff1d(refit.terms, free)
