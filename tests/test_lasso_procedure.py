@@ -124,10 +124,8 @@ def test_overdispersion_joins_and_the_refit_is_the_fit_with_an_effect_for_each_r
     formula, everything = f"{response} ~ 1 + (1 | g)", data.join(pd.DataFrame(X).add_prefix("x"))
     path = lk.glmm_lasso(formula, data, X, family=family, max_selected=30)
     assert path.info["overdispersion"] and path.selected == ["x0", "x100"]
-    assert (
-        len(lk.glmm_lasso(formula, data, X, family=family, max_selected=30, overdispersion=False, background=False).selected)
-        > 3
-    )
+    without = PLAIN | {"search": True}
+    assert len(lk.glmm_lasso(formula, data, X, family=family, max_selected=30, **without).selected) > 3
     refit = pickle.loads(pickle.dumps(path)).refit()
     direct = lk.glmer(formula + " + x0 + x100 + (1 | row)", everything.assign(row=range(240)), family)
     assert refit.loglik == pytest.approx(direct.loglik, abs=1e-5)
@@ -195,7 +193,7 @@ def test_group_keeps_rows_together_without_a_random_term():
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_a_response_that_is_constant_within_groups_is_refused(family):
     _, X, _ = mixed_levels(0)
-    with pytest.raises(ValueError, match="constant within each level of 'g'.*one row for each g"):
+    with pytest.raises(ValueError, match=r"constant within each level of 'g'.*one row for each g"):
         lk.glmm_lasso(FORMULA, table(2 * X[:, 0] if family == "gaussian" else X[:, 0] > 0), X, family=family)
 
 

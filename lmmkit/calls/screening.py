@@ -154,7 +154,8 @@ def glmm_lasso(
     lambdas
         The values of λ in −2 log L + (λ/φ) Σ|β|. By default, 100 values down from the first that selects nothing.
     max_selected
-        The path stops once more candidates than this are in, by default n/2. That last fit is never chosen.
+        The path stops once more candidates than this are in, and that last fit is never chosen. By default it
+        stops at n/2, or sooner once 100 are in and the choice is settled.
     standardize
         Whether to penalise the coefficients of columns with unit variance. They are reported on the user's scale.
     criterion

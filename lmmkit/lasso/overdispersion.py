@@ -50,7 +50,7 @@ def fitted_forms(projection: Projection) -> list[Form]:
     model, vectors, forms = projection.objective.model, _vectors(projection), []
     for term in model.terms:
         for z in term.Z.T:
-            sums = np.array([np.bincount(term.codes, z * v, term.n_levels) for v in vectors])
+            sums = np.array([np.bincount(term.codes, z * v, term.n_levels) for v in vectors], dtype=float)
             forms.append(_form(sums, sums if term.known is None else term.known.times(sums.T).T))
     if model.family.gaussian:
         forms.append(_form(vectors, vectors / model.weights))

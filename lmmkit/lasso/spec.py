@@ -188,9 +188,11 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         for last, point in _with_progress(solve_path(problem, null, lambdas, spec.limit), len(lambdas)):
             points.append(point)
             scores.append(scorer.score(point.support, penalised_start(last)) if scored else (np.nan,) * 3)
-            if may_end and len(spec.candidates.span(point.support)) >= SHOWN:
-                if scorer.settled if scored else _lowest_bic(problem, points) < len(points) - PATIENCE:
-                    break
+            shown = may_end and len(spec.candidates.span(point.support)) >= SHOWN
+            if shown and (
+                scorer.settled if scored else _lowest_bic(problem, points) < len(points) - PATIENCE
+            ):
+                break
         if options.lambdas is not None:
             break
         if _failed_too_late_to_matter(points, scores):
