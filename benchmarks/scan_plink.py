@@ -62,7 +62,9 @@ def main(folder: Path, markers: int, job: str) -> None:
         from distributed import Client
 
         with (
-            Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client,
+            Client(
+                n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            ) as client,
             joblib.parallel_config("dask"),
         ):
             table = lk.scan("y ~ sex", data, genotypes, n_jobs=2).table

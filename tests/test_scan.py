@@ -226,19 +226,28 @@ def test_the_result_prints_plots_and_pickles():
     plt.close("all")
 
 
-def test_plink_and_workers_give_the_same_table(tmp_path, scores_first, monkeypatch):
-    bed_reader = pytest.importorskip("bed_reader")
+def test_plink_and_a_dask_cluster_give_the_same_table(tmp_path, scores_first, monkeypatch):
+    bed_reader, distributed = pytest.importorskip("bed_reader"), pytest.importorskip("distributed")
     monkeypatch.setattr(candidate_scores, "PART_ENTRIES", 30_000)
     data, G, rng = families()
     G = G.mask(rng.random(G.shape) < 0.01)
     properties = {"iid": data.id.astype(str), "sid": G.columns, "chromosome": np.resize(["1", "2"], 600)}
     bed_reader.to_bed(tmp_path / "g.bed", G.to_numpy(), properties)
     on_disk = lk.read_plink(tmp_path / "g")
-    for options in ({}, {"chromosomes": on_disk.markers["chromosome"]}):
-        here = lk.scan("y ~ sex", data, G, **options)
-        with joblib.parallel_config("threading"):
-            there = lk.scan("y ~ sex", data.set_index(data.id.astype(str)), on_disk, n_jobs=2, **options)
-        assert np.allclose(here.table[NUMBERS], there.table[NUMBERS], rtol=1e-4, atol=1e-6)
+    labelled = data.set_index(data.id.astype(str))
+    with distributed.Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ):
+        for options in ({}, {"chromosomes": on_disk.markers["chromosome"]}):
+            in_memory, here = (
+                lk.scan("y ~ sex", data, G, **options),
+                lk.scan("y ~ sex", labelled, on_disk, **options),
+            )
+            with joblib.parallel_config("dask"):
+                there = lk.scan("y ~ sex", labelled, on_disk, n_jobs=2, **options)
+            assert here.info["background"] and here.table.equals(there.table)
+            assert np.allclose(in_memory.table[NUMBERS], here.table[NUMBERS], rtol=1e-4, atol=1e-6)
+            monkeypatch.undo()  # Workers that take whole chromosomes would not see the patches.
 
 
 @pytest.mark.parametrize(

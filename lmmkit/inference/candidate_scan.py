@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import resample
-from .candidate_scores import Residuals, curvature_correction, score_tests
+from .candidate_scores import Bulky, Residuals, curvature_correction, score_tests
 from lmmkit.inference.null_model import (
     Background,
     GeneralNull,
@@ -234,7 +234,7 @@ def scan_candidates(
     else:
         del null
         _ = kinship.whole  # Formed here once, and not by every worker.
-        task = partial(_chromosome, data, kinship, chromosomes)
+        task = Bulky(_chromosome, data, kinship, chromosomes)
         parts = resample(task, chromosomes.max() + 1, n_jobs=n_jobs, label="chromosomes")
         tests = np.concatenate([part.tests for part in parts])[chromosomes.argsort(kind="stable").argsort()]
         failure = next((part.failure for part in parts if part.failure), None)
