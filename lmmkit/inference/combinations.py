@@ -116,8 +116,10 @@ class Combinations:
             plain_df = satterthwaite(optimum, self._slopes, directions)
         if optimum.restricted and not singular:
             return np.ones(len(L)), plain_df
-        kind = {"gaussian": gaussian, "singular": singular, "restricted": optimum.restricted}
-        return settle_test(*self._step(directions), plain_df, **kind)
+        ratio, df = self._step(directions)
+        return settle_test(
+            ratio, df, plain_df, gaussian=gaussian, singular=singular, restricted=optimum.restricted
+        )
 
     def testable(self, L: Floats) -> np.ndarray:
         """Which rows have a finite estimate at a true optimum."""

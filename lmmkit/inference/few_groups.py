@@ -43,7 +43,7 @@ def _small_factors(optimum: Optimum) -> tuple[Ints, sparse.csc_array]:
     counts = [np.count_nonzero(np.bincount(term.codes)) for term in terms]
     scale = np.sqrt(model.unit(point.psi))  # A Gaussian θ is relative to σ².
     positions: list[int] = []
-    parts = []
+    parts: list[tuple[sparse.csr_array, Floats]] = []
     for f in np.argsort(counts).tolist():
         effects = model.effects[f]
         if counts[f] > MANY_LEVELS or counts[f] * (len(parts) + effects.back.shape[1]) > MOST_EFFECTS:

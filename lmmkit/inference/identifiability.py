@@ -55,7 +55,7 @@ def _forms(design: ModelData, residual: bool) -> tuple[Floats, list[set[Effect]]
         known, levels = term.known, term.n_levels
         for size, end in zip(term.blocks, accumulate(term.blocks), strict=True):
             Z = np.ascontiguousarray(whiten(term.Z[:, end - size : end])[0].T)
-            T = np.zeros((size * levels, count))
+            T: Floats = np.zeros((size * levels, count))
             add_transposed_times(
                 (term.codes + levels * np.arange(len(Z))[:, None]).astype(np.uint32), Z, Q, 0, T
             )

@@ -119,7 +119,7 @@ class Region:
         values = [
             [quantity(self.surface.parameters(z + h * axis)) for axis in self.axes.T] for h in (1e-4, -1e-4)
         ]
-        return np.subtract(*values) / 2e-4
+        return (np.array(values[0]) - values[1]) / 2e-4
 
     @np.errstate(all="ignore")  # A trial point may overflow.
     def end(

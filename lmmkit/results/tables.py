@@ -69,12 +69,11 @@ def term_table(fit: "Fit") -> pd.DataFrame:
     """A type II test of each fixed term."""
     terms, gaussian = np.array(fit.design.terms, dtype=object), fit.family.gaussian
     blocks = {term_label(block.term): block for block in fit.design.recipe.fixed.blocks if block.term}
-    rows, factor = {}, None
+    factor: Any = np.linalg.qr(fit.design.X, mode="r") if gaussian else np.linalg.inv(fit.optimum.root)
+    rows = {}
     for name, block in blocks.items():
         wider = [other for other in blocks if _contains(blocks[other], block, gaussian)]
         own, containing = np.flatnonzero(terms == name), np.flatnonzero(np.isin(terms, wider))
-        if factor is None:
-            factor = np.linalg.qr(fit.design.X, mode="r") if gaussian else np.linalg.inv(fit.optimum.root)
         alone = len(own) == 1 and not len(
             containing
         )  # A wide model has many such terms, and they need no QR.
