@@ -57,11 +57,13 @@ class Tree:
 
     def smallest_significant(self, P: Floats, alpha: float) -> dict[int, float]:
         """The significant nodes that have no significant child, each with the largest p-value from its root down."""
-        P = P.copy()
+        adjusted = P.copy()
         for node in np.flatnonzero(self.parent >= 0)[::-1]:
-            P[node] = max(P[node], P[self.parent[node]])
-        significant = np.flatnonzero(P <= alpha)
-        return {int(node): float(P[node]) for node in np.setdiff1d(significant, self.parent[significant])}
+            adjusted[node] = max(adjusted[node], adjusted[self.parent[node]])
+        significant = np.flatnonzero(adjusted <= alpha)
+        return {
+            int(node): float(adjusted[node]) for node in np.setdiff1d(significant, self.parent[significant])
+        }
 
 # %% ../../nbs/3_engine/inference/22_clusters.ipynb #a54256c7
 def _thinned(selection: Selection[Spec], terms: Ints) -> Ints:
@@ -178,4 +180,4 @@ def cluster_p_values(
             closeness = np.where(suspect, 1 + closeness, closeness * (closeness >= TIGHT)) * (closeness > 0)
             near = _outside_neighbours(tree, node, closeness, room, widths)
             values[node] = p_value(tuple(leaves), tuple(np.sort(near)), True)
-    return {node: P for node, P in values.items() if P < useless}
+    return {node: value for node, value in values.items() if value < useless}
