@@ -66,7 +66,9 @@ def responses(family: str, subjects: int, count: int, peer: str, call: str, targ
         lambda: lk.scan_responses(". ~ group + age + (1 | id)", data, Y, term="group", family=family)
     )
     loop = f"for (j in 1:10) {{ data$y <- X[, j]; coef(summary({call})) }}"
-    theirs = in_r("code", data, Y.iloc[:, :10], setup=f"library({peer})", code=loop)["seconds"] * count / 10
+    theirs = (
+        in_r("code", data, Y.iloc[:, :10], p=10, setup=f"library({peer})", code=loop)["seconds"] * count / 10
+    )
     work = f"Scan of {count:,} responses, {len(g)} rows, {family.replace('_', ' ')}"
     return row(work, f"a loop over {peer}", theirs, ours, target, "the loop is scaled up from ten responses")
 

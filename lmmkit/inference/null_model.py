@@ -258,12 +258,13 @@ class Background:
         assert known is not None
         ranks = np.nan_to_num(table.weight[table.original] ** 2, posinf=0)  # The columns that each term adds.
         share = ranks[terms].sum() / ranks.sum()
-        if known.root is None:
+        if known.matrix is not None:
             K = table.gram(terms, np.float32)
             K *= -share
             K += known.matrix
             K /= 1 - share
             return replace(self.whole, known=KnownCovariance(matrix=K))
+        assert known.root is not None
         Q, R = np.linalg.qr(known.root)
         own = sum(part.T @ part for part in (columns @ Q for _, columns in table.chunks(terms))) / ranks.sum()
         values, vectors = np.linalg.eigh((R @ R.T - own) / (1 - share))

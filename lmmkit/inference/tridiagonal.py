@@ -49,7 +49,7 @@ def _subjects(data: ModelData) -> tuple[Subjects, Floats | None]:
         else RandomTerm(codes=np.zeros(n, np.intp), Z=np.ones((n, 1)), blocks=(1,))
     )
     (seen, codes), loading = np.unique(term.codes, return_inverse=True), root_weights * term.Z[:, 0]
-    sizes, U = np.bincount(codes, loading**2), None
+    sizes, U = np.bincount(codes, loading**2).astype(float), None
     if len(seen) == n and (loading > 0).all():  # One record each: the subjects can take the rows' order.
         sizes, seen = sizes[codes], term.codes
     else:
