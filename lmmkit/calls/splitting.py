@@ -119,7 +119,8 @@ def multi_split(
     significant = tree.smallest_significant(
         combine([split.nodes for split in splits], len(tree.parent)), alpha
     )
-    info = resampling_info(spec, selection.joined, [split.cause for split in splits]) | {
+    info: dict[str, Any] = resampling_info(spec, selection.joined, [split.cause for split in splits])
+    info |= {
         "model": "multi-split",
         "criterion": spec.options.criterion,
         "n_splits": len(splits),

@@ -106,7 +106,8 @@ def stability_selection(
     mean, curves = float(probability.sum()), _curves(kept, terms)
     probability[free] = 1
     selected = terms[free].tolist() + curves.columns[(curves.iloc[-1:] >= threshold).any()].tolist()
-    info = resampling_info(spec, selection.joined, [half.cause for half in halves]) | {
+    info: dict[str, Any] = resampling_info(spec, selection.joined, [half.cause for half in halves])
+    info |= {
         "model": "stability selection",
         "criterion": "first q entrants",
         "n_resamples": len(halves),

@@ -286,7 +286,9 @@ class Chain:
         slots[: len(self.terms)] = np.searchsorted(pool, self.terms)
         slots = _redraw_pairs(regression, slots, len(self.terms), self.tau, rng)
         run = regression.sample(slots, self.tau, SWEEPS, rng)
-        kept = _entries(Draws(*(part[SETTLING:] for part in run)), pool, regression.starts)
+        kept = _entries(
+            Draws(run.slots[SETTLING:], run.beta[SETTLING:], run.tau[SETTLING:]), pool, regression.starts
+        )
         terms = np.sort(pool[run.slots[-1][run.slots[-1] != EMPTY]])
         tau = float(np.median(run.tau))
         return Chain(working=moved_to(self.working, home, terms), terms=terms, tau=tau), kept
@@ -298,7 +300,7 @@ WARM_UP, ROUNDS = 3, 6
 FAR_WORSE = 14.0
 
 
-def _starts(selection: Selection, free: Ints, rng: np.random.Generator) -> list[Ints]:
+def _starts(selection: Selection[Spec], free: Ints, rng: np.random.Generator) -> list[Ints]:
     chosen = np.setdiff1d(selection.support, free)
     supports = [np.setdiff1d(point.support, free) for point in selection.trace.points]
     larger = [support for support in supports if len(support) <= len(chosen) + 3]
@@ -306,7 +308,7 @@ def _starts(selection: Selection, free: Ints, rng: np.random.Generator) -> list[
     return [chosen, chosen[:0], half, larger[-1] if larger else chosen]
 
 
-def sample_supports(selection: Selection, rng: np.random.Generator) -> Posterior:
+def sample_supports(selection: Selection[Spec], rng: np.random.Generator) -> Posterior:
     """Draws from the posterior over supports, in the model that a selection ended with."""
     problem, (competing, free) = selection.problem, roles(selection.spec)
     if not len(competing):

@@ -24,7 +24,7 @@ from ..model.families import Gaussian
 from ..model.scaling import whiten
 
 # %% ../../nbs/3_engine/inference/13_confounding.ipynb #f2e096b0
-def _constant_within(x: Floats, codes: Ints) -> bool:
+def _constant_within(x: Floats | Ints, codes: Ints) -> bool:
     last = np.empty(codes.max() + 1)
     last[codes] = x
     return bool(np.abs(x - last[codes]).max() <= 1e-9 * np.ptp(x))

@@ -77,7 +77,7 @@ def describe_path(path: "LassoPath") -> Summary:
 def _selected_table(path: "LassoPath", refit: "Fit", signals: Signals) -> pd.DataFrame:
     """A row for each of the refit's screened coefficients, with its candidate's probability and signal."""
     number = {str(name): str(s) for s, members in enumerate(signals.table["members"]) for name in members}
-    chosen = {}
+    chosen: dict[str, tuple[float, str]] = {}
     for name in path.selected:
         copies = [name, *path.aliases.get(name, [])]
         label = str(name) if name in path.spec.candidates.encoders else quote(str(name))
