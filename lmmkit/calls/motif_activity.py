@@ -40,7 +40,7 @@ from ..motif.designs import analyse_groups
 from ..motif.missing import first_fill
 from ..motif.posterior import ActivityEstimates
 from ..motif.structures import LowRank
-from ..motif.sums import MAX_COLUMNS, Genes, on_dense
+from ..motif.sums import MAX_WHOLE, Genes, on_dense
 from ..results.motif_fit import FittedGenes, MotifFit
 
 # %% ../../nbs/4_interface/calls/10_motif_activity.ipynb #84947670
@@ -59,7 +59,7 @@ def run_engine(
     genes: Genes, spec: MotifSpec, groups: Ints, columns: pd.Index, motifs: pd.Index
 ) -> MotifOutcome:
     """Check the sums, and take the route that suits the number of columns."""
-    if len(columns) <= MAX_COLUMNS:
+    if len(columns) <= MAX_WHOLE:
         check_columns(genes, columns)
         summed = sum_genes(genes, spec)
         check_variation(genes, summed.sums, columns, motifs)
@@ -87,7 +87,7 @@ def describe(genes: Genes, spec: MotifSpec, analysis: Analysis) -> dict[str, Any
     signal, noise = (
         str(s) if isinstance(s, str | LowRank) else "given matrix" for s in (spec.signal, spec.noise)
     )
-    choice, many = analysis.fitted.choice, genes.expression.shape[1] > MAX_COLUMNS
+    choice, many = analysis.fitted.choice, genes.expression.shape[1] > MAX_WHOLE
     return {
         "version": __version__,
         "model": "motif activity",
@@ -134,7 +134,7 @@ def labelled_fit(
         }
     activity, sd, lfsr = (pd.DataFrame(table, motifs, names, copy=False) for table in tables)
     signal_cov, noise_cov, loglik = None, None, np.nan
-    if len(columns) <= MAX_COLUMNS:
+    if len(columns) <= MAX_WHOLE:
         Q, H = state.genes.Q, state.spec.layout.readout
         signal_cov = pd.DataFrame(H @ covariances.signal @ H.T, names, names)
         noise_cov = pd.DataFrame(Q @ covariances.noise @ Q.T, columns, columns)
@@ -268,7 +268,7 @@ def motif_activity(
         spec=spec,
         groups=groups,
         design=coded,
-        analysis=None if len(names) > MAX_COLUMNS else outcome.analysis,
+        analysis=None if len(names) > MAX_WHOLE else outcome.analysis,
         inactive=outcome.inactive,
     )
     info = describe(genes, spec, outcome.analysis) | {

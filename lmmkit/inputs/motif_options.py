@@ -22,7 +22,7 @@ from ..motif.likelihood import Spectrum
 from ..motif.many_conditions import splits
 from ..motif.model import Layout
 from ..motif.structures import LowRank, Structure
-from ..motif.sums import MAX_COLUMNS, Genes, Sums, on_dense
+from ..motif.sums import MAX_WHOLE, Genes, Sums, on_dense
 
 # %% ../../nbs/4_interface/inputs/31_motif_options.ipynb #42cbef1f
 def positions(wanted: pd.Index, known: pd.Index, what: str) -> Ints:
@@ -134,11 +134,11 @@ def read_spec(
             f"There is only one condition, {names.tolist()[0]!r}, and centring each gene would leave nothing of it. "
             "Pass center_genes=False, or give a single contrast as a Series."
         )
-    if len(columns) > MAX_COLUMNS:
+    if len(columns) > MAX_WHOLE:
         if not (is_auto(signal) and is_auto(noise) and motif_cov is None):
             raise ValueError(
                 f"expression has {len(columns):,} columns, and with signal, noise or motif_cov the limit is "
-                f"{MAX_COLUMNS:,}. Leave those options out, or average similar columns."
+                f"{MAX_WHOLE:,}. Leave those options out, or average similar columns."
             )
         if len(columns) > len(names) > MAX_STRUCTURED:
             raise ValueError(

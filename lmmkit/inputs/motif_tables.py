@@ -24,7 +24,7 @@ from lmmkit.inputs.tables import (
     match_rows,
     without_padding,
 )
-from ..motif.sums import MAX_COLUMNS, on_dense, over_chunks, stack
+from ..motif.sums import MAX_WHOLE, on_dense, over_chunks, stack
 
 # %% ../../nbs/4_interface/inputs/30_motif_tables.ipynb #e381f3be
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def check_shapes(Y: GeneTable, M: GeneTable) -> None:
     check_orientation(Y, M)
     (G, C), T = Y.data.shape, len(M.columns)
     sizes = [("motifs", T, MAX_MOTIFS), ("motifs × columns of expression", T * C, MAX_ACTIVITIES)]
-    if C > MAX_COLUMNS:
+    if C > MAX_WHOLE:
         sizes.append(("genes × motifs for single cells", min(G, len(M.index)) * T, MAX_CELL_SCORES))
     for what, size, limit in sizes:
         if size > limit:

@@ -31,7 +31,7 @@ from lmmkit.lasso.selection import (
     rescore_by_quadrature,
 )
 from ..model.data import ModelData
-from ..model.families import Family
+from ..model.family import Family
 from ..model.laplace import Laplace
 from ..model.scaling import build_model
 

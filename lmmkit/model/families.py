@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FAMILIES', 'Gaussian', 'Binomial', 'Logit', 'Probit', 'Cloglog', 'Poisson', 'NegativeBinomial', 'Gamma',
-           'ZeroInflatedPoisson', 'ZeroInflatedNegativeBinomial', 'find_family', 'Family']
+           'ZeroInflatedPoisson', 'ZeroInflatedNegativeBinomial', 'find_family']
 
 # %% ../../nbs/3_engine/model/02_families.ipynb #f02c835c
 from types import MappingProxyType
@@ -16,8 +16,6 @@ from ..common.basics import Floats, Ints, kernel
 from .family import NO_PSI, Derivatives, Family, refuse
 from .ordinal import Ordinal
 from .zero_inflation import ZeroInflated
-
-_all_ = ["Family"]
 
 # %% ../../nbs/3_engine/model/02_families.ipynb #98a9a26b
 class Gaussian(Family):

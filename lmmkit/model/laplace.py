@@ -15,8 +15,7 @@ import numpy as np
 from ..common.basics import Floats, Ints, kernel
 from .border import BorderedFactor, BorderedPattern
 from .factor import CholeskyFactor, Pattern, level_sums
-from .families import Family
-from .family import NO_PSI, Information
+from .family import NO_PSI, Family, Information
 from .scaling import Model
 
 # %% ../../nbs/3_engine/model/08_laplace.ipynb #e21de305

@@ -13,8 +13,7 @@ import numpy as np
 
 from ..common.basics import Floats
 from .data import ModelData
-from .families import Family
-from .family import NO_PSI
+from .family import NO_PSI, Family
 from .laplace import Laplace
 from .scaling import Model, build_model
 

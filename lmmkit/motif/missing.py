@@ -16,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ..common.basics import Floats
 from .noisy_genes import GeneModel, over_used, squared_scores
-from .sums import MAX_COLUMNS, Genes, stack, to_contrasts
+from .sums import MAX_WHOLE, Genes, stack, to_contrasts
 
 # %% ../../nbs/3_engine/motif/14_missing.ipynb #3d619348
 def conditional_shift(residuals: Floats, holes: Any, precision: Floats) -> Floats:
@@ -40,7 +40,7 @@ def first_fill(genes: Genes) -> Genes:
     levels = Y.mean(axis=1, keepdims=True) if genes.centre_genes else 0
     table = np.zeros(genes.expression.shape)
     table[used] = np.where(Y.mask, levels + (Y - levels).mean(axis=0), Y)
-    if table.shape[1] > MAX_COLUMNS:
+    if table.shape[1] > MAX_WHOLE:
         return replace(genes, expression=table, refill=False)
     return refill(replace(genes, expression=table), None)
 

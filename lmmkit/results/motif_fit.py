@@ -27,7 +27,7 @@ from ..motif.choosing import MotifSpec
 from ..motif.designs import analyse_columns, analyse_effect, residual_basis, target_gains, term_basis
 from ..motif.model import Layout
 from ..motif.posterior import ActivityEstimates, z_scores
-from ..motif.sums import MAX_COLUMNS, Genes, on_dense, over_chunks, stack
+from ..motif.sums import MAX_WHOLE, Genes, on_dense, over_chunks, stack
 from lmmkit.results.motif_report import (
     CALLED,
     covariances,
@@ -63,7 +63,7 @@ class FittedGenes:
     @property
     def weighted(self) -> Genes:
         """The genes with any learnt weights and refilled values."""
-        if self.analysis is None or len(self.groups) > MAX_COLUMNS:
+        if self.analysis is None or len(self.groups) > MAX_WHOLE:
             return self.genes
         return self.analysis.fitted.genes
 
@@ -82,7 +82,7 @@ class FittedGenes:
 
     def cross_validate(self, folds: int) -> tuple[float, float]:
         genes, spec = self.genes, self.spec
-        if len(self.groups) > MAX_COLUMNS:
+        if len(self.groups) > MAX_WHOLE:
             cells = sampled_cells(len(self.groups), VALIDATED_CELLS)
             genes = replace(genes, expression=on_dense(np.asarray, genes.expression[:, cells]), missing=None)
             spec = replace(spec, layout=Layout.of(np.arange(len(cells)), genes.centre_genes))
@@ -221,7 +221,7 @@ class MotifFit:
     def targets(self, motif: Hashable) -> pd.Series:
         """How much each gene's weighted squared error would rise without `motif`, largest first."""
         state, t = self._state, locate(motif, self.activity.index, "motif")
-        if state.analysis is None or len(state.groups) > MAX_COLUMNS:
+        if state.analysis is None or len(state.groups) > MAX_WHOLE:
             columns = np.nan_to_num(self.activity.to_numpy()[:, state.groups], copy=False)
             columns -= state.genes.centre_genes * columns.mean(axis=1, keepdims=True)
         else:
@@ -281,7 +281,7 @@ class MotifFit:
     def plot_covariances(self, *, ax: "Axes | None" = None) -> "Axes":
         """The correlations between columns: of the signal below the diagonal, and of the noise above it."""
         if self.noise_cov is None or self._state.analysis is None:
-            raise ValueError(f"A fit to more than {MAX_COLUMNS:,} columns has no covariances between them.")
+            raise ValueError(f"A fit to more than {MAX_WHOLE:,} columns has no covariances between them.")
         Q, fitted = self._state.genes.Q, self._state.analysis.fitted.choice.covariances
         return covariances(Q @ fitted.V @ Q.T, self.noise_cov, ax)
 

@@ -20,7 +20,7 @@ from ..inputs.design import Design, build_design
 from ..inputs.formula import columns_of, parse, term_label, update_formula
 from ..inputs.tables import as_pandas, require_columns
 from ..model.family import Family
-from ..model.quadrature import MAX_EFFECTS
+from ..model.quadrature import MAX_INTEGRATED
 from .identification import check_identified
 from .joined import Joined
 
@@ -84,9 +84,9 @@ def _check_nodes(design: Design, family: type[Family], nagq: int | str) -> None:
     if nagq in ("auto", 1) or family.gaussian or not design.groupings:
         return
     effects = [f"{name} | {g.name}" for g in design.groupings for name in g.names]
-    if len(design.groupings) > 1 or len(effects) > MAX_EFFECTS or design.groupings[0].known is not None:
+    if len(design.groupings) > 1 or len(effects) > MAX_INTEGRATED or design.groupings[0].known is not None:
         raise ValueError(
-            f"nagq={nagq} needs one grouping factor, with no cov and at most {MAX_EFFECTS} effects, and the model "
+            f"nagq={nagq} needs one grouping factor, with no cov and at most {MAX_INTEGRATED} effects, and the model "
             f"has {effects}: use nagq=1."
         )
     if int(nagq) ** len(effects) > MOST_POINTS:
