@@ -13,8 +13,8 @@ from lmmkit.model.laplace import Laplace
 from lmmkit.model.quadrature import Quadrature
 from lmmkit.model.scaling import build_model
 from lmmkit.solver.fitting import first_point, maximise_likelihood
-from lmmkit.solver.status import diagnose
 from lmmkit.solver.nodes import enough_nodes, nodes_of
+from lmmkit.solver.status import diagnose
 
 KINDS = [kind for links in FAMILIES.values() for kind in links.values() if not kind.gaussian]
 
