@@ -8,7 +8,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 run: $(VENV)/.library  ## Screen the simulated riboflavin study, and refit
 	$(BIN)/python -m lmmkit
 
-test: lint  ## Every check: ruff, mypy, the tests, and each notebook in a real kernel
+test: lint  ## Every check: ruff, mypy, the tests, and each notebook
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev

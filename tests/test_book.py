@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import chapters
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -88,6 +89,11 @@ def test_notebook_runs_alone_with_its_solutions(path, tmp_path):
             pytest.skip(f"needs the real data file {name}: run the notebook once online, or set LMMKIT_DATA")
     notebook = nbformat.read(path, 4)
     notebook.cells += [nbformat.v4.new_code_cell(code) for code in solutions(notebook)]
+    if path.parent.name not in ("0_start", "1_course"):  # These use widgets, and get a real kernel.
+        cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+        if failure := chapters.failure(cells, tmp_path):
+            pytest.fail(failure, pytrace=False)
+        return
     environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
     try:
         NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute(

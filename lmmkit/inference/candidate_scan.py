@@ -219,8 +219,9 @@ def scan_candidates(
     """Add each candidate to a model alone. With `background` None, the scores decide whether one joins."""
     null, overdispersed = fit_null(data, family), False
     if overdispersion and isinstance(null, GeneralNull) and can_be_overdispersed(data, family):
-        if overdispersed := overdispersion_score(null.optimum.objective, null.optimum.point) > OVERDISPERSED:
-            null = fit_null(data := _with(data, row_effect(len(data.y))), family)
+        overdispersed = overdispersion_score(null.optimum.objective, null.optimum.point) > OVERDISPERSED
+    if overdispersed:
+        null = fit_null(data := _with(data, row_effect(len(data.y))), family)
     if background is None:
         background = needs_background(null, candidates)
     kinship = Background(candidates=candidates, family=family) if background else None

@@ -74,7 +74,7 @@ class OneVarianceNull:
 
     def satterthwaite(self, log_information: Callable[[Scorer], Floats], here: Floats) -> Floats:
         """The degrees of freedom of some candidates, whose log xᵀPx is `here`. Its slope in t is at most one."""
-        if not self.variance_of_t or self.reduced.matrix is not None and 2 / self.variance_of_t > PLENTY:
+        if not self.variance_of_t or (self.reduced.matrix is not None and 2 / self.variance_of_t > PLENTY):
             return np.full(len(here), self.residual_df)
         there = log_information(fix_ratio(self.reduced, self.t + WIDE_STEP, self.X.T, self.y, 0))
         return 2 / (2 / self.residual_df + ((there - here) / WIDE_STEP) ** 2 * self.variance_of_t)

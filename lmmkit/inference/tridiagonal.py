@@ -16,7 +16,7 @@ from scipy.linalg import blas, eigvalsh_tridiagonal, lapack
 from ..common.basics import Floats, Ints, kernel
 from ..model.data import ModelData, RandomTerm
 from ..model.family import Family
-from ..model.known import MAX_KNOWN, KnownCovariance
+from ..model.known import MAX_KNOWN
 
 # %% ../../nbs/3_engine/inference/21_tridiagonal.ipynb #3de10c1f
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -142,7 +142,7 @@ class Tridiagonal:
 def has_one_variance(data: ModelData, family: type[Family]) -> bool:
     """Whether a model is Gaussian, with at most one random effect, whose K is not better kept as a thin root."""
     whole = all(
-        t.known is None or t.known.matrix is not None and t.known.size <= MAX_KNOWN for t in data.groupings
+        t.known is None or (t.known.matrix is not None and t.known.size <= MAX_KNOWN) for t in data.groupings
     )
     return family.gaussian and whole and sum(term.Z.shape[1] for term in data.groupings) <= 1
 
