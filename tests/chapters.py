@@ -31,7 +31,9 @@ def _execute(cells, folder):
             exec(compile(code, "<cell>", "exec"), vars(main))
         except Exception:
             Path(folder, "error.txt").write_text(f"{code}\n\n{traceback.format_exc()}", encoding="utf-8")
-            sys.exit(1)
+            break
+    for worker in multiprocessing.active_children():  # joblib's would otherwise idle for minutes.
+        worker.terminate()
 
 
 def failure(cells, folder):

@@ -38,7 +38,11 @@ def peak_memory(call):
 
 
 MODELS = {
-    "lmer": lambda data, X: lk.lmer("y ~ t + (t | g)", data).summary(),
+    # The slopes differ, since a singular REML fit takes the longer way to its tests, as every ML fit does.
+    "lmer": lambda data, X: lk.lmer(
+        "y ~ t + (t | g)", data.assign(y=data.y + data.t * np.sin(data.g))
+    ).summary(),
+    "lmer by ML": lambda data, X: lk.lmer("y ~ t + (t | g)", data, reml=False).summary(),
     "crossed": lambda data, X: lk.lmer("y ~ t + (1 | g) + (1 | site)", data).predict(data),
     "glmer": lambda data, X: lk.glmer("hit ~ t + (1 | g)", data, "binomial").summary(),
     "lasso": lambda data, X: lk.glmm_lasso("y ~ (1 | g)", data, X, max_selected=5).refit(),
@@ -74,7 +78,10 @@ def too_large():
         "levels of a slope": lambda: lk.lmer("y ~ (factor(a) | b)", data),
         "levels of a candidate": lambda: lk.glmm_lasso("y ~ 1", data, data[["a"]].astype("category")),
         "motifs": lambda: lk.motif_activity(narrow, wide),
-        "conditions": lambda: lk.motif_activity(wide, narrow),
+        "conditions": lambda: lk.motif_activity(wide[:, :900], narrow, signal="free"),
+        "motifs times cells": lambda: lk.motif_activity(
+            np.broadcast_to(0.0, (100, 10**5)), wide[:100, :2000]
+        ),
     }
 
 

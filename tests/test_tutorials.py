@@ -1,6 +1,7 @@
 """The tutorials run on files that they did not write, and leave those files as they were."""
 
 import ast
+import io
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -60,7 +61,8 @@ def test_screening_runs_on_other_files(family, effect, tmp_path):
     )
 
     after = contents(tmp_path)
-    assert (b"IL-6" in after.pop("result-2.csv")) == bool(effect)
+    saved = pd.read_csv(io.BytesIO(after.pop("result-2.csv")), index_col=0)
+    assert saved.index[saved["signal"].notna()].tolist() == (["IL-6"] if effect else [])
     assert after == before
     assert variables["path"].selected == (["IL-6"] if effect else [])
     variables["show"](len(variables["path"]) - 1)  # a slider would hide an error in its callback

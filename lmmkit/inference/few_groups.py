@@ -24,7 +24,7 @@ MANY_LEVELS = 150
 #: The most rows of S, whose cost grows with their square.
 MOST_EFFECTS = 3000
 #: The entries of Z that are made dense at a time.
-BAND = 4_000_000
+BAND = 2**15
 
 
 def _levels(term: RandomTerm) -> sparse.csr_array:
@@ -77,7 +77,7 @@ def _products(optimum: Optimum, Z: sparse.csc_array) -> tuple[Floats, Floats]:
     P, gram = Precision(model, point), np.zeros((Z.shape[1], Z.shape[1]))
     T = np.zeros((Z.shape[1], len(optimum.rough)))
     filled = np.flatnonzero(np.diff(Z.indptr))
-    for columns in np.array_split(filled, 1 + len(filled) * model.n // BAND):
+    for columns in np.array_split(filled, min(1 + len(filled) * model.n // BAND, max(len(filled), 1))):
         image = P.times(Z[:, columns].toarray())
         gram[:, columns], T[columns] = Z.T @ image, image.T @ design.X
     # REML divides the same residuals by fewer degrees of freedom than the ML point that we may have made.
