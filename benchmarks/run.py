@@ -39,7 +39,7 @@ def ratio(row: Row) -> float:
 
 
 def aim(value: float, limit: float | None, unit: str = "") -> str:
-    return "" if limit is None else f"{limit:g}{unit}" + (", **missed**" if value > limit else "")
+    return "" if limit is None else f"{limit:.2g}{unit}" + (", **missed**" if value > limit else "")
 
 
 def comparisons(rows: list[Row]) -> str:

@@ -69,11 +69,11 @@ def large_paths() -> Iterator[Case]:
 
 
 def large_fits() -> Iterator[Case]:
-    for n in (100_000, 1_000_000):
+    for n, nagq in [(100_000, "auto"), (1_000_000, 1)]:
         table = slopes("binomial", n, n // 10)
         yield (
-            f"Logistic fit with a slope, {n:,} rows in groups of 10",
-            lambda table=table: lk.glmer("y ~ t + (t | g)", table, "binomial").se,
+            f"Logistic fit with a slope, {n:,} rows in groups of 10, nagq={nagq!r}",
+            lambda table=table, nagq=nagq: lk.glmer("y ~ t + (t | g)", table, "binomial", nagq=nagq).se,
         )
     nested = slopes("gaussian", 120_000, 30_000).eval("top = g // 3")
     yield "Fit, 30,000 groups nested in 10,000", lambda: lk.lmer("y ~ t + (1 | top/g)", nested).se
