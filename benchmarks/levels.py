@@ -41,8 +41,11 @@ def rejections(family: str, groups: int, balanced: bool, sd: float, studies: int
         data = pd.DataFrame({"g": g, "treated": g % 2, "x": rng.normal(size=len(g))})
         data["y"] = response(family, rng.normal(scale=sd, size=groups)[g], rng)
         result = fit(family, "y ~ treated + x + (1 | g)", data)
-        found.append([*(result.table["p_value"].iloc[-2:] < 0.05), result.singular, not result.converged])
-    return dict(zip(["between", "within", "singular", "failed"], 100 * np.mean(found, axis=0), strict=True))
+        compared = lk.anova(result.update(". ~ . - treated"), result)["p_value"].iloc[1]
+        p_values = np.append(result.table["p_value"].iloc[-2:], compared)
+        found.append([*(p_values < 0.05), result.singular, not result.converged])
+    names = ["between", "within", "between, by anova", "singular", "failed"]
+    return dict(zip(names, 100 * np.mean(found, axis=0), strict=True))
 
 
 def coverage(family: str, groups: int, sd: float, studies: int) -> dict[str, float]:

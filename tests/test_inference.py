@@ -319,3 +319,24 @@ def test_many_correlated_slopes_get_the_groups_degrees_of_freedom():
     data["y"] += 2 * rng.normal(size=30)[g] + rng.normal(scale=0.2, size=450)
     slopes = " + ".join(data.columns[:9])
     np.testing.assert_allclose(lk.lmer(f"y ~ {slopes} + ({slopes} | g)", data).table["df"], 29, rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_anova_on_few_groups_is_the_f_test_of_their_means(seed):
+    rng, g = np.random.default_rng(seed), np.arange(9).repeat(8)
+    data = pd.DataFrame({"g": g, "arm": np.array(list("abc"))[g % 3], "dose": 1e4 + g})
+    data["y"] = 2 * rng.normal(size=9)[g] + rng.normal(size=72)
+    means = data.groupby("g").agg({"y": "mean", "arm": "first", "dose": "first"})
+
+    def compared(small, big):
+        return lk.anova(*(lk.lmer(f"y ~ {side} + (1 | g)", data) for side in (big, small))).iloc[1]
+
+    by_arm = stats.f_oneway(*(part for _, part in means.groupby("arm")["y"]))
+    assert compared("1", "arm")[["df_den", "p_value"]].tolist() == pytest.approx([6, by_arm.pvalue], rel=1e-3)
+    line = stats.linregress(means["dose"], means["y"] - 0.5 * means["dose"])
+    assert compared("offset(0.5 * dose)", "dose")["p_value"] == pytest.approx(line.pvalue, rel=1e-3)
+    data["x"] = rng.normal(size=72)
+    within = compared("arm", "arm + x")
+    assert within["df_den"] == np.inf and within["p_value"] == pytest.approx(
+        stats.chi2.sf(within["statistic"], 1)
+    )

@@ -41,7 +41,10 @@ def test_the_result_is_consistent(path):
         direct.bic + 2 * np.log(special.comb(150, 2)), abs=1e-5
     )
     assert refit.info["criterion"] == "ML" and refit.info["screening"]["criterion"] == "ebic"
-    assert refit.table.p_value.isna().tolist() == [False, False, True, True]
+    # By chance two candidates predict t with |z| > 3. Shifted by a row, it is predicted by none.
+    assert refit.table.p_value.isna().tolist() == [False, True, True, True]
+    shifted = lk.glmm_lasso(FORMULA, DATA.assign(t=np.roll(DATA.t, 1)), X).refit()
+    assert shifted.table.p_value.isna().tolist() == [False, False, True, True]
     np.testing.assert_allclose(path[-1].predict(DATA.join(X)), path[-1].fitted)
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(path)).coefs, path.coefs)
 
@@ -121,14 +124,37 @@ def test_cross_validation_copes_with_a_variance_of_zero():
     assert path.plot_criterion().containers and path.info["held_out"] == "g"
 
 
-def test_a_separated_refit_does_not_win():
-    rng = np.random.default_rng(0)
-    data = DATA.assign(y=rng.binomial(1, special.expit(2 * X.x0)))
-    perfect = data.y * (np.arange(120) % 2) * 1.0
-    with pytest.warns(lk.ConvergenceWarning, match="Separation.*perfect"):
-        path = lk.glmm_lasso(FORMULA, data, X.iloc[:, :20].assign(perfect=perfect), family="binomial")
-    scored = path.table.ebic.notna() & (path.coefs.perfect != 0)
-    assert scored.any() and np.isinf(path.table.ebic[scored]).all() and "perfect" not in path.selected
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_candidate_that_separates_alone_is_selected_beside_the_others(family):
+    rng, carrier = np.random.default_rng(0), np.arange(120) % 4 == 0
+    y = (
+        rng.binomial(1, special.expit(1 + 2 * X.x0))
+        if family == "binomial"
+        else rng.poisson(np.exp(1 + X.x0 / 2))
+    )
+    with pytest.warns(lk.ConvergenceWarning, match="Separation.*carrier.*is selected"):
+        path = lk.glmm_lasso(
+            FORMULA, DATA.assign(y=y * ~carrier), X.assign(carrier=1.0 * carrier), family=family
+        )
+    assert path.selected == ["x0", "carrier"]
+    estimates = path.signals().table.set_index("lead")["estimate"]
+    assert np.isnan(estimates["carrier"]) and estimates["x0"] > 0
+
+
+def test_a_copy_of_a_binary_response_is_selected_alone():
+    data = DATA.assign(y=1.0 * (X.x3 > 0))
+    with pytest.warns(lk.ConvergenceWarning, match="Separation.*is selected"):
+        assert lk.glmm_lasso(FORMULA, data, X.assign(copy=data.y), family="binomial").selected in (
+            ["x3"],
+            ["copy"],
+        )
+
+
+def test_candidates_that_separate_only_together_do_not_win():
+    data = DATA.assign(y=1.0 * (X.x0 + X.x1 + X.x2 > 0))
+    with pytest.warns(lk.ConvergenceWarning, match="Separation.*not chosen"):
+        path = lk.glmm_lasso(FORMULA, data, X, family="binomial")
+    assert np.isinf(path.table.ebic).any() and not {"x0", "x1", "x2"} <= set(path.selected)
 
 
 def test_separation_in_the_formula_is_named_and_the_screening_goes_on():

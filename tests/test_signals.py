@@ -203,12 +203,25 @@ def test_effects_adjust_for_what_predicts_the_exposure(by_group, side):
     effects, refit = path.effects(), path.refit()
     assert list(effects) == ["estimate", "se", "p_value", "ci_low", "ci_high", "adjusted_for"]
     adjusted = effects.loc["a", "adjusted_for"]
-    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 9
+    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 15
     direct = lk.lmer(" + ".join([f"y ~ {side} + (1 | g)", *adjusted]), data.join(X), reml=False).table
     numbers = effects.drop(columns="adjusted_for")
     assert np.allclose(numbers.loc["a"], direct.loc["a", numbers.columns], atol=1e-5)
     assert np.isnan(refit.table.loc["a", "p_value"]) and "also adjusted for" in str(path.summary())
     assert np.allclose(numbers.loc["t"], refit.table.loc["t", numbers.columns])
+
+
+def test_confounders_that_hide_each_other_are_found():
+    """In 60 groups the extended BIC takes none of these five for the exposure."""
+    rng, g = np.random.default_rng([2014, 1001]), np.arange(240) // 4
+    X, noise = rng.normal(size=(240, 500)), rng.normal(size=240)[::4][g]
+    X[:, :250] = X[::4, :250][g]
+    common = X[:, :5].sum(axis=1)
+    data = pd.DataFrame(
+        {"a": common + noise, "g": g, "y": rng.normal(0.1 * common + rng.normal(0, 0.5, 60)[g], 0.4)}
+    )
+    effects = lk.glmm_lasso("y ~ a + (1 | g)", data, X).effects()
+    assert {f"x{j}" for j in range(5)} <= set(effects.loc["a", "adjusted_for"])
 
 
 def test_a_factor_with_many_levels_is_screened_too():

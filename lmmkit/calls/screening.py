@@ -109,11 +109,17 @@ def warn_about(path: LassoPath) -> None:
         where = f"at {len(failed)} of {len(path)} values of lambda, from {failed[0].lam:.4g} down"
         cause = explain(path.failure, path.design.names)
         warn(f"The path did not converge {where}: {cause}", ConvergenceWarning)
+    elif path.info["criterion"] != "cv" and len(separating := path.selection.separating):
+        warn(
+            f"Separation: {path.spec.candidates.terms[separating].tolist()} is selected, and predicts some responses "
+            "perfectly, so its coefficient has no finite estimate. Check that it is not derived from the response.",
+            ConvergenceWarning,
+        )
     elif blocked := _blocked_by_separation(path):
         cause = "An exact fit" if path.spec.family.gaussian else "Separation"
         warn(
             f"{cause}: with {blocked} added to the selection, responses are predicted perfectly and the refit has no "
-            "optimum. That model was not chosen, although it fits better. criterion='cv' needs no refit.",
+            "optimum. Noise can do that too, so that model was not chosen. criterion='cv' needs no refit.",
             ConvergenceWarning,
         )
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SMALLEST_Z', 'REMEMBERED', 'POOL_SIZES', 'REAL_CHANCE', 'BENEFIT_OF_DOUBT', 'FEW_GROUPS', 'SWEEPS', 'SETTLING',
-           'SPARE_SLOTS', 'PAIRS', 'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'roles', 'WorkingModel', 'choose_pool', 'moved_to',
-           'with_drawn_variances', 'Posterior', 'Chain', 'sample_supports']
+           'SPARE_SLOTS', 'PAIRS', 'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'RIVALS', 'roles', 'WorkingModel', 'choose_pool',
+           'moved_to', 'with_drawn_variances', 'Posterior', 'Chain', 'sample_supports']
 
 # %% ../../nbs/3_engine/inference/11_chains.ipynb #2fc52c8e
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
 from ..common.basics import Floats, Ints
 from ..common.resampling import progress
@@ -293,7 +294,7 @@ class Chain:
         tau = float(np.median(run.tau))
         return Chain(working=moved_to(self.working, home, terms), terms=terms, tau=tau), kept
 
-# %% ../../nbs/3_engine/inference/11_chains.ipynb #491884fd
+# %% ../../nbs/3_engine/inference/11_chains.ipynb #8e9ab42a
 #: Rounds that are thrown away, and rounds that are kept. Four chains then give 2,880 draws.
 WARM_UP, ROUNDS = 3, 6
 #: A chain whose best EBIC is this much worse than another's has under a thousandth of its posterior mass.
@@ -308,12 +309,12 @@ def _starts(selection: Selection[Spec], free: Ints, rng: np.random.Generator) ->
     return [chosen, chosen[:0], half, larger[-1] if larger else chosen]
 
 
-def sample_supports(selection: Selection[Spec], rng: np.random.Generator) -> Posterior:
-    """Draws from the posterior over supports, in the model that a selection ended with."""
-    problem, (competing, free) = selection.problem, roles(selection.spec)
+def _run_chains(
+    selection: Selection[Spec], competing: Ints, free: Ints, rng: np.random.Generator
+) -> Posterior:
     if not len(competing):
-        return Posterior(draw=competing, term=competing, beta=np.zeros(0), tau=np.zeros(0))
-    starts = _starts(selection, free, rng)
+        return Posterior(draw=competing, term=competing, beta=np.zeros(0), tau=np.ones(SWEEPS))
+    problem, starts = selection.problem, _starts(selection, free, rng)
     refit = selection.refit
     if not np.isin(refit.terms[: len(free)], free).all():
         refit = selection.judge.first_fit(np.concatenate([free, starts[0]]))
@@ -332,3 +333,35 @@ def sample_supports(selection: Selection[Spec], rng: np.random.Generator) -> Pos
         else:
             kept.append(draws)
     return _joined(kept)
+
+# %% ../../nbs/3_engine/inference/11_chains.ipynb #1fd40961
+#: The neighbours of a separating candidate that are refitted in its place.
+RIVALS = 20
+
+
+def _stand_ins(selection: Selection[Spec], term: int, competing: Ints) -> tuple[Ints, Floats]:
+    """A separating candidate and its closest rivals, with the probability that each is the cause."""
+    candidates, refit = selection.problem.candidates, selection.refit
+    products = candidates.correlate(candidates.columns(candidates.span([term])).T)
+    closeness = np.add.reduceat((products**2).sum(axis=1), candidates.starts[:-1])
+    outside, others = np.setdiff1d(competing, refit.terms), refit.terms[refit.terms != term]
+    rivals = outside[np.argsort(-closeness[outside], kind="stable")[:RIVALS]]
+    refits = [refit, *(selection.judge.first_fit(np.append(others, rival)) for rival in rivals)]
+    ebic = np.array([selection.judge.criteria(one)[0] for one in refits])
+    return np.append(term, rivals), softmax(-np.minimum(ebic, 1e300) / 2)
+
+
+def sample_supports(selection: Selection[Spec], rng: np.random.Generator) -> Posterior:
+    """Draws from the posterior over supports, in the model that a selection ended with."""
+    competing, free = roles(selection.spec)
+    separating = np.intersect1d(selection.separating, competing)
+    posterior = _run_chains(selection, np.setdiff1d(competing, separating), np.union1d(free, separating), rng)
+    for term in separating.tolist():
+        (terms, chances), draws = _stand_ins(selection, term, competing), len(posterior.tau)
+        posterior = replace(
+            posterior,
+            draw=np.append(posterior.draw, np.arange(draws)),
+            term=np.append(posterior.term, rng.choice(terms, draws, p=chances)),
+            beta=np.append(posterior.beta, np.full(draws, np.nan)),
+        )
+    return posterior

@@ -142,12 +142,13 @@ class Combinations:
             widening[valid], df[valid] = self._reference(L[valid])
         return Tests(estimate=estimate, se=se, test_se=se * widening, df=df)
 
-    def joint(self, L: Floats) -> JointTest:
-        """Equation 2, for linearly independent rows."""
+    def joint(self, L: Floats, origin: Floats | None = None) -> JointTest:
+        """Equation 2, for linearly independent rows. The hypothesis is L(β − origin) = 0."""
         if not self.testable(L).all():
             return JointTest(np.nan, len(L), np.nan, np.nan)
-        tests = self.each(np.linalg.svd(L @ self.optimum.root, full_matrices=False)[0].T @ L)
-        statistic, df_den = float(np.mean(tests.statistic**2)), float(pooled_df(tests.df))
+        tests = self.each(L := np.linalg.svd(L @ self.optimum.root, full_matrices=False)[0].T @ L)
+        t = tests.statistic if origin is None else (tests.estimate - L @ origin) / tests.test_se
+        statistic, df_den = float(np.mean(t**2)), float(pooled_df(tests.df))
         if df_den > 1e7:  # F's tail loses digits here, and is that of χ²/r.
             return JointTest(statistic, len(L), df_den, float(special.chdtrc(len(L), len(L) * statistic)))
         return JointTest(statistic, len(L), df_den, float(special.fdtrc(len(L), df_den, statistic)))

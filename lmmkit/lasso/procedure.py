@@ -24,7 +24,7 @@ from lmmkit.lasso.background import (
 from .descent import Problem
 from .overdispersion import can_be_overdispersed, overdispersion_score, row_effect
 from .search import Neighbourhood, look_ahead, search, small_sample_excess
-from .selection import CRITERIA, NEARLY, Judge, Refit, choose, penalised_start
+from .selection import CRITERIA, NEARLY, Judge, Refit, choose, penalised_start, separating_terms
 from .spec import Spec, Trace, build_problem, rescored, trace_path, working_coefficients
 from .validation import cross_validate
 from ..model.data import RandomTerm
@@ -73,6 +73,11 @@ class Selection(Generic[HeldSpec]):
         if np.array_equal(np.sort(self.start.terms), self.support):
             return self.start
         return self.judge.fit(self.support, self.start)
+
+    @cached_property
+    def separating(self) -> Ints:
+        """The selected candidates that predict some responses perfectly."""
+        return separating_terms(self.problem.candidates, self.refit)
 
     @property
     def failure(self) -> Failure | None:

@@ -18,7 +18,7 @@ from ..common.basics import Floats, Ints
 from .columns import StandardisedColumns
 from .descent import typical_information
 from .scores import DRAWS, Projection
-from .selection import Judge, Refit, criteria
+from .selection import Judge, Refit, criteria, separating_terms
 
 # %% ../../nbs/3_engine/lasso/11_search.ipynb #d9468c2e
 #: Products that are turned into forecasts at one time, which bounds the memory for a million candidates.
@@ -61,10 +61,12 @@ class Neighbourhood:
     def removals(self) -> tuple[Floats, Floats]:
         return self.projection.removals(self.refit.objective.model.X.shape[1] + self.starts)
 
-    @property
+    @cached_property
     def losses(self) -> Floats:
-        """The deviance that dropping each of the refit's terms would cost: its Wald statistic."""
-        return _by_term(self.removals[1] ** 2, self.starts)
+        """The deviance that dropping each of the refit's terms would cost: its Wald statistic, if it has one."""
+        losses = _by_term(self.removals[1] ** 2, self.starts)
+        losses[np.isin(self.refit.terms, separating_terms(self.candidates, self.refit))] = np.inf
+        return losses
 
     @cached_property
     def survey(self) -> Floats:

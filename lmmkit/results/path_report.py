@@ -84,6 +84,8 @@ def _selected_table(path: "LassoPath", refit: "Fit", signals: Signals) -> pd.Dat
         facts = float(signals.probability.loc[copies].sum()), number.get(str(name), "none")
         chosen |= {str(name): facts, label: facts}
     term_of, coef = dict(zip(refit.design.names, refit.design.terms, strict=True)), refit.coef
+    if not refit.converged and len(path.selection.separating):
+        coef = coef.where(refit.table["df"].notna(), np.sign(coef) * np.inf)
     rows = {
         name: (estimate, *chosen.get(term_of[str(name)], (np.nan, "")))
         for name, estimate in coef.items()
