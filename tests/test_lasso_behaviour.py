@@ -138,7 +138,7 @@ def test_a_candidate_that_separates_alone_is_selected_beside_the_others(family):
         )
     assert path.selected == ["x0", "carrier"]
     estimates = path.signals().table.set_index("lead")["estimate"]
-    assert np.isnan(estimates["carrier"]) and estimates["x0"] > 0
+    assert np.isnan(estimates["carrier"]) and path.signals().probability["x0"] > 0.5
 
 
 def test_a_copy_of_a_binary_response_is_selected_alone():

@@ -30,6 +30,7 @@ from lmmkit.lasso.selection import (
     penalised_start,
     rescore_by_quadrature,
 )
+from .tall import compressed, on_all_rows, worth_compressing
 from ..model.data import ModelData
 from ..model.family import Family
 from ..model.laplace import Laplace
@@ -176,7 +177,8 @@ SHOWN = 100
 def trace_path(spec: Spec, scored: bool = True) -> Trace:
     """Solve the path, scoring its supports on the way if asked to."""
     options, shrinkage = spec.options, final_shrinkage(spec)
-    problem = build_problem(spec, shrinkage)
+    whole = build_problem(spec, shrinkage)
+    problem = compressed(whole) if options.lambdas is None and worth_compressing(whole, spec.limit) else whole
     null = null_state(problem)
     judge = Judge.at(problem, null, int(np.isfinite(spec.factor).sum()))
     patience = PATIENCE // 2 if options.searches else PATIENCE  # A search finds what a longer wait would.
@@ -201,12 +203,16 @@ def trace_path(spec: Spec, scored: bool = True) -> Trace:
         if not (ran_out and not scorer.settled and too_shallow(problem, last)):
             break
     rescore_by_quadrature(scorer)
+    if scored and problem is not whole:
+        refits = scorer.refits or {null.working.terms.tobytes(): penalised_start(null)}
+        scorer.judge, scorer.last = Judge.at(whole, null, judge.p), None
+        scorer.refits = {key: on_all_rows(whole, refit) for key, refit in refits.items()}
     scores = [
         scorer.known.get(point.support.tobytes(), unscored)
         for point, unscored in zip(points, scores, strict=True)
     ]
     return Trace(
-        problem=problem,
+        problem=whole,
         shrinkage=shrinkage,
         points=points,
         scores=np.array(scores),

@@ -12,8 +12,9 @@ from types import MappingProxyType
 import numpy as np
 from scipy import special
 
-from ..common.basics import Floats, Ints, kernel
+from ..common.basics import Floats, Ints
 from .family import NO_PSI, Derivatives, Family, refuse
+from .logistic import logit_rows
 from .ordinal import Ordinal
 from .zero_inflation import ZeroInflated
 
@@ -98,21 +99,6 @@ class Binomial(Family):
         return special.logit((self.weights * self.y + 0.5) / (self.weights + 1))
 
 # %% ../../nbs/3_engine/model/03_families.ipynb #78a578a8
-@kernel
-def _logit_rows(
-    y: Floats, trials: Floats, eta: Floats, odds: Floats, log1p_odds: Floats, out: Floats
-) -> None:
-    loglik, s, w, dw = out[0], out[1], out[2], out[3]
-    for i in range(len(y)):
-        rare = odds[i] / (1 + odds[i])
-        likely = 1.0 if eta[i] > 0 else 0.0
-        sign = 2 * likely - 1
-        loglik[i] = trials[i] * ((y[i] - likely) * eta[i] - log1p_odds[i])
-        s[i] = trials[i] * (y[i] - likely + sign * rare)
-        w[i] = trials[i] * rare * (1 - rare)
-        dw[i] = w[i] * sign * (2 * rare - 1)
-
-
 class Logit(Binomial):
     """The binomial family with μ = 1 / (1 + exp(−η))."""
 
@@ -122,9 +108,8 @@ class Logit(Binomial):
         return special.expit(eta)
 
     def derivatives(self, eta: Floats, psi: Floats) -> Derivatives:
-        odds = np.exp(-np.abs(eta))  # of the rarer outcome, so nothing overflows
         out = np.empty((4, len(eta)))
-        _logit_rows(self.y, self.weights, eta, odds, np.log1p(odds), out)
+        logit_rows(self.y, self.weights, eta, out)
         return out[0], out[1], out[2], out[3]
 
 # %% ../../nbs/3_engine/model/03_families.ipynb #a83e0696

@@ -8,12 +8,14 @@ __all__ = ['MAX_INTEGRATED', 'BATCH', 'LEAST_SD', 'hermite_rule', 'can_integrate
 # %% ../../nbs/3_engine/model/11_quadrature.ipynb #96095403
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..common.basics import Floats
+from ..common.basics import Floats, kernel
 from .factor import add_transposed_times
+from .family import Family
 from .laplace import FLOOR, Laplace, Point
 from .scaling import Model
 
@@ -28,8 +30,8 @@ def hermite_rule(nodes: int, K: int = 1) -> tuple[Floats, Floats]:
 # %% ../../nbs/3_engine/model/11_quadrature.ipynb #05508333
 #: The grid has nodes^K points, which is affordable up to here.
 MAX_INTEGRATED = 3
-#: A batch of nodes has about this many rows in all, so that it stays in the processor's cache.
-BATCH = 2**15
+#: A batch has about this many pairs of a row and a node, so that it stays in the processor's cache.
+BATCH = 2**16
 
 
 def can_integrate(model: Model) -> bool:
@@ -40,6 +42,11 @@ def can_integrate(model: Model) -> bool:
         and not model.related
         and 0 < model.covariance.K <= MAX_INTEGRATED
     )
+
+
+def _of(M: np.ndarray, rows: np.ndarray) -> Floats:
+    """M[rows], several times faster."""
+    return M.take(rows, axis=0)
 
 
 def _by_group(groups: np.ndarray, rows: Floats, levels: int) -> Floats:
@@ -60,38 +67,63 @@ class Averages(NamedTuple):
     psi_score: Floats  # ⟨ℓ̇⟩, summed over the rows
 
 
+@kernel
+def _weigh(groups: np.ndarray, p: Floats, values: Floats) -> None:
+    """Multiply each row's values at the nodes by its group's p. A far node may have overflowed, and has no share."""
+    for i in range(len(values)):
+        share, row = p[groups[i]], values[i]
+        for k in range(len(row)):
+            row[k] = share[k] * row[k] if share[k] > 0 else 0.0
+
+
+def _sums(
+    family: Family, psi: Floats, groups: np.ndarray, lines: Floats, prior: Floats, nodes: int
+) -> tuple[Floats, Floats, Floats]:
+    """Over the nodes, the sums of p x̃x̃ᵀ by group, and of p s x̃ and p ℓ̇ by row, before p is normalised.
+
+    A row's η is its row of `lines` times x̃. A group's S(u) − S(ũ), less the rows' part, is its row of `prior` times x̃x̃ᵀ.
+    """
+    (n, width), (grid, log_weights) = lines.shape, hermite_rule(nodes, lines.shape[1] - 1)
+    xx, sx, dots = np.zeros(prior.shape), np.zeros((n, width)), np.zeros((n, family.n_psi))
+    for first in range(0, len(grid), size := 1 + 2 * BATCH // n):
+        x = np.column_stack([np.ones(len(grid)), grid])[first : first + size]
+        outer, there = (x[:, :, None] * x[:, None, :]).reshape(len(x), -1), (lines @ x.T).ravel()
+        y, weights = (np.broadcast_to(v[:, None], (n, len(x))).flatten() for v in (family.y, family.weights))
+        copies = type(family)(y, weights, family.n_categories)
+        loglik, s = (part.reshape(n, -1) for part in copies.derivatives(there, psi)[:2])
+        logs = _by_group(groups, loglik, len(prior)) - prior @ outer.T + log_weights[first : first + size]
+        p = np.fmax(np.exp(logs), 0)
+        _weigh(groups, p, s)
+        xx += p @ outer
+        sx += s @ x
+        for j, dot in enumerate(copies.psi_derivatives(there, psi)[0]):
+            _weigh(groups, p, dot := np.ascontiguousarray(dot.reshape(s.shape)))
+            dots[:, j] += dot.sum(axis=1)
+    return xx, sx, dots
+
+
 def _averages(
     model: Model, point: Point, groups: np.ndarray, A: Floats, u: Floats, R: Floats, nodes: int
 ) -> Averages:
     """Visit the nodes ũ + Rx of all groups. A has a row for each row of the data, and u one for each group."""
     family, eta, (n, K), levels = model.family, point.mode.eta, A.shape, len(u)
-    grid, log_weights = hermite_rule(nodes, K)
-    at_mode, AR = family.derivatives(eta, point.psi)[0], np.einsum("ia,iab->ib", A, R[groups])
-    xx, sx, psi_score = np.zeros((levels, (K + 1) ** 2)), np.zeros((n, K + 1)), np.zeros((n, family.n_psi))
-    for first in range(0, len(grid), size := 1 + BATCH // n):
-        x = grid[first : first + size]
-        copies = type(family)(family.y.repeat(len(x)), family.weights.repeat(len(x)), family.n_categories)
-        there, shift = (eta[:, None] + AR @ x.T).ravel(), R @ x.T
-        loglik, s = (part.reshape(n, -1) for part in copies.derivatives(there, point.psi)[:2])
-        prior = (shift * (u[:, :, None] + shift / 2)).sum(axis=1)
-        p = np.exp(
-            log_weights[first : first + size] + _by_group(groups, loglik - at_mode[:, None], levels) - prior
+    lines = np.column_stack([eta, np.einsum("ia,iab->ib", A, _of(R, groups))])
+    # With b = [ũ R], the prior's part of S is |b x̃|²/2. The constant takes away S at the mode.
+    b = np.concatenate([u[:, :, None], R], axis=2)
+    prior = np.einsum("gak,gal->gkl", b, b).reshape(levels, -1) / 2
+    prior[:, 0] = np.bincount(groups, family.derivatives(eta, point.psi)[0], levels)
+    order, ends = np.argsort(groups), np.append(0, np.bincount(groups).cumsum())
+    cuts = np.unique(np.searchsorted(ends, [*range(0, n, 1 + BATCH // nodes**K), n]))
+    xx, sx, dots = np.empty(prior.shape), np.empty((n, K + 1)), np.empty((n, family.n_psi))
+    for first, last in pairwise(cuts.tolist()):
+        rows = order[ends[first] : ends[last]]
+        some = type(family)(family.y[rows], family.weights[rows], family.n_categories)
+        xx[first:last], sx[rows], dots[rows] = _sums(
+            some, point.psi, groups[rows] - np.uint32(first), _of(lines, rows), prior[first:last], nodes
         )
-        # A far node may have overflowed, and then has no share.
-        p, x = np.fmax(p, 0), np.column_stack([np.ones(len(x)), x])
-        share = p[groups]
-        xx += p @ (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)
-        sx += np.where(share > 0, share * s, 0) @ x
-        if family.n_psi:
-            dots = copies.psi_derivatives(there, point.psi)[0].reshape(-1, *s.shape)
-            psi_score += np.where(share > 0, share * dots, 0).sum(axis=2).T
     total = xx[:, :1]
-    return Averages(
-        total[:, 0],
-        (xx / total).reshape(levels, K + 1, K + 1),
-        sx / total[groups],
-        (psi_score / total[groups]).sum(axis=0),
-    )
+    xx, sx, dots = xx / total, sx / _of(total, groups), dots / _of(total, groups)
+    return Averages(total[:, 0], xx.reshape(levels, K + 1, K + 1), sx, dots.sum(axis=0))
 
 # %% ../../nbs/3_engine/model/11_quadrature.ipynb #c499ba2e
 #: The gradient divides a difference by a standard deviation, so a vanished one keeps this much.
@@ -132,13 +164,17 @@ class Quadrature(Laplace):
         xg = mean.xx[:, :, :1] * u[:, None] + mean.xx[:, :, 1:] @ R.mT
         xg -= _by_group(groups, mean.sx[:, :, None] * A[:, None], levels)
         lower = (xg[:, 1:] @ R) * (np.tri(K) - np.eye(K) / 2)
-        Ca = positive[:, None] * _times((R @ (np.eye(K) - lower - lower.mT) @ R.mT)[groups], A)  # equation 5
-        h = (A * Ca).sum(axis=1)
+        Ca = positive[:, None] * _times(
+            _of(R @ (np.eye(K) - lower - lower.mT) @ R.mT, groups), A
+        )  # equation 5
+        h = np.einsum("ia,ia->i", A, Ca)
         c = mode.dw * h
-        v = _times(inverse, 2 * xg[:, 0] + _by_group(groups, c[:, None] * A, levels))[groups]  # equation 6
-        Av = (A * v).sum(axis=1)
+        v = _of(
+            _times(inverse, 2 * xg[:, 0] + _by_group(groups, c[:, None] * A, levels)), groups
+        )  # equation 6
+        Av = np.einsum("ia,ia->i", A, v)
         r = c - mode.w * Av - 2 * mean.sx[:, 0]  # equation 7
-        by_a = r[:, None] * u[groups] - 2 * _times(R[groups], mean.sx[:, 1:])
+        by_a = r[:, None] * _of(u, groups) - 2 * _times(_of(R, groups), mean.sx[:, 1:])
         by_a += 2 * mode.w[:, None] * Ca + mode.s[:, None] * v
         _, s_dot, w_dot, _ = model.family.psi_derivatives(mode.eta, point.psi)
         by_psi = -2 * mean.psi_score + w_dot @ h + s_dot @ Av  # equation 8
