@@ -340,3 +340,17 @@ def test_anova_on_few_groups_is_the_f_test_of_their_means(seed):
     assert within["df_den"] == np.inf and within["p_value"] == pytest.approx(
         stats.chi2.sf(within["statistic"], 1)
     )
+
+
+def test_many_variances_in_many_groups_get_the_observed_degrees_of_freedom(monkeypatch):
+    rng, g = np.random.default_rng(0), np.arange(160).repeat(30)
+    data = pd.DataFrame(rng.normal(size=(len(g), 9))).add_prefix("x")
+    side = " + ".join(data.columns[1:])
+    data["y"] = rng.normal(
+        (data.to_numpy()[:, 1:] * rng.normal(size=(160, 8))[g]).sum(axis=1) + rng.normal(size=160)[g]
+    )
+    formula, data = f"y ~ x0 + {side} + ({side} | g)", data.assign(g=g)
+    expected = lk.lmer(formula, data).table["df"]
+    monkeypatch.setattr("lmmkit.inference.combinations.MANY_VARIANCES", 100)
+    observed = lk.lmer(formula, data).table["df"]
+    assert np.allclose(expected, observed, rtol=0.05) and not np.allclose(expected, observed, rtol=1e-6)

@@ -10,7 +10,8 @@ import scipy.linalg
 import threadpoolctl
 
 from lmmkit import ConvergenceWarning
-from lmmkit.common.resampling import progress, resample
+from lmmkit.common.progress import announced, progress
+from lmmkit.common.resampling import resample
 
 
 def make_task():
@@ -90,6 +91,12 @@ def test_the_bar_appears_only_for_long_work(capsys, monkeypatch):
     assert list(progress(range(3), 3, "folds")) == [0, 1, 2]
     assert capsys.readouterr().err == ""
     clock = iter(range(0, 10_000, 5))
-    monkeypatch.setattr("tqdm.std.time", lambda: next(clock))
+    monkeypatch.setattr("lmmkit.common.progress.perf_counter", lambda: next(clock))
     list(progress(range(3), 3, "folds"))
     assert "folds" in capsys.readouterr().err
+
+
+def test_a_long_step_is_announced_and_a_short_one_is_not(capsys):
+    for work in (1e3, 1e12):
+        with announced("diagonalising", work):
+            assert ("diagonalising" in capsys.readouterr().err) == (work > 1e3)

@@ -169,6 +169,16 @@ def test_a_factor_is_one_member_and_penalty_factors_are_obeyed():
     assert signals.probability[["x0", "x1"]].tolist() == [0, 1] and "[T.b]" in str(path.summary())
 
 
+@pytest.mark.parametrize("sd", [0, 0.5, 3])
+def test_a_factor_with_many_levels_is_a_signal_if_it_has_effects(sd):
+    rng, level = np.random.default_rng(0), np.arange(1200) % 120
+    X = pd.DataFrame(rng.normal(size=(1200, 20))).add_prefix("x").assign(f=[f"L{k}" for k in level])
+    data = pd.DataFrame({"y": rng.normal(X["x0"] + rng.normal(0, sd, 120)[level]), "g": np.arange(1200) // 8})
+    path = lk.glmm_lasso("y ~ 1 + (1 | g)", data, X)
+    assert set(path.signals().table["lead"]) == ({"x0", "f"} if sd else {"x0"})
+    assert ("f" in path.selected) == (sd == 3)
+
+
 def test_noise_and_unusable_candidates_give_an_empty_table():
     data, X = simulate(effects=(0, 0))
     for candidates in X, X[["x0"]], X[["x0"]] * 0:

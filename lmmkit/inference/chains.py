@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SMALLEST_Z', 'REMEMBERED', 'POOL_SIZES', 'REAL_CHANCE', 'BENEFIT_OF_DOUBT', 'FEW_GROUPS', 'SWEEPS', 'SETTLING',
-           'SPARE_SLOTS', 'PAIRS', 'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'RIVALS', 'roles', 'WorkingModel', 'choose_pool',
-           'moved_to', 'with_drawn_variances', 'Posterior', 'Chain', 'sample_supports']
+           'SPARE_SLOTS', 'PAIRS', 'WARM_UP', 'ROUNDS', 'FAR_WORSE', 'WIDEST', 'RIVALS', 'roles', 'WorkingModel',
+           'choose_pool', 'moved_to', 'with_drawn_variances', 'Posterior', 'Chain', 'sample_supports']
 
 # %% ../../nbs/3_engine/inference/11_chains.ipynb #2fc52c8e
 from dataclasses import dataclass, field, replace
@@ -13,15 +13,15 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from ..common.basics import Floats, Ints
-from ..common.resampling import progress
+from ..common.progress import progress
 from .sampler import EMPTY, Draws, Regression, redraw_pair
 from .small_tests import HalfFit
 from ..lasso.descent import Problem
 from ..lasso.procedure import Selection
-from ..lasso.scores import Projection
+from ..lasso.scores import Projection, inverse_root
 from ..lasso.selection import Refit, criteria, fit_support
 from ..lasso.spec import Spec
 from ..solver.optimiser import bounds, coefficients_only, minimise
@@ -301,9 +301,9 @@ WARM_UP, ROUNDS = 3, 6
 FAR_WORSE = 14.0
 
 
-def _starts(selection: Selection[Spec], free: Ints, rng: np.random.Generator) -> list[Ints]:
-    chosen = np.setdiff1d(selection.support, free)
-    supports = [np.setdiff1d(point.support, free) for point in selection.trace.points]
+def _starts(selection: Selection[Spec], competing: Ints, rng: np.random.Generator) -> list[Ints]:
+    chosen = np.intersect1d(selection.support, competing)
+    supports = [np.sort(at.support[np.isin(at.support, competing)]) for at in selection.trace.points]
     larger = [support for support in supports if len(support) <= len(chosen) + 3]
     half = np.sort(rng.permutation(chosen)[: len(chosen) // 2])
     return [chosen, chosen[:0], half, larger[-1] if larger else chosen]
@@ -314,7 +314,7 @@ def _run_chains(
 ) -> Posterior:
     if not len(competing):
         return Posterior(draw=competing, term=competing, beta=np.zeros(0), tau=np.ones(SWEEPS))
-    problem, starts = selection.problem, _starts(selection, free, rng)
+    problem, starts = selection.problem, _starts(selection, competing, rng)
     refit = selection.refit
     if not np.isin(refit.terms[: len(free)], free).all():
         refit = selection.judge.first_fit(np.concatenate([free, starts[0]]))
@@ -335,6 +335,8 @@ def _run_chains(
     return _joined(kept)
 
 # %% ../../nbs/3_engine/inference/11_chains.ipynb #1fd40961
+#: A factor with more columns than this is drawn apart from the chains.
+WIDEST = 50
 #: The neighbours of a separating candidate that are refitted in its place.
 RIVALS = 20
 
@@ -351,17 +353,36 @@ def _stand_ins(selection: Selection[Spec], term: int, competing: Ints) -> tuple[
     return np.append(term, rivals), softmax(-np.minimum(ebic, 1e300) / 2)
 
 
+def _wide_factor(selection: Selection[Spec], term: int, competing: Ints) -> tuple[Ints, Floats]:
+    """A factor with many levels, or nothing, with the probability of each."""
+    candidates, refit, chance = selection.problem.candidates, selection.refit, 1.0
+    if term not in refit.terms:
+        P, columns = (
+            Projection(refit.objective, refit.descent.point),
+            candidates.columns(candidates.span([term])),
+        )
+        z = inverse_root(P.times(columns) @ columns.T) @ (columns @ P.s)
+        m = max(np.count_nonzero(z), 1)
+        gain = max(z @ z, m)
+        chance = expit((gain - m - m * np.log(gain / m) - np.log(m)) / 2 - np.log(2 + 2 * len(competing)))
+    return np.array([term, EMPTY]), np.array([chance, 1 - chance])
+
+
 def sample_supports(selection: Selection[Spec], rng: np.random.Generator) -> Posterior:
     """Draws from the posterior over supports, in the model that a selection ended with."""
     competing, free = roles(selection.spec)
-    separating = np.intersect1d(selection.separating, competing)
-    posterior = _run_chains(selection, np.setdiff1d(competing, separating), np.union1d(free, separating), rng)
-    for term in separating.tolist():
-        (terms, chances), draws = _stand_ins(selection, term, competing), len(posterior.tau)
+    wide = competing[np.diff(selection.problem.candidates.starts)[competing] > WIDEST]
+    apart = np.union1d(wide, np.intersect1d(selection.separating, competing))
+    others, kept = np.setdiff1d(competing, apart), np.intersect1d(apart, selection.support)
+    posterior = _run_chains(selection, others, np.union1d(free, kept), rng)
+    for term in progress(apart.tolist(), len(apart), "testing factors"):
+        terms, chances = (_wide_factor if term in wide else _stand_ins)(selection, term, others)
+        drawn = rng.choice(terms, len(posterior.tau), p=chances)
+        (draws,) = (drawn != EMPTY).nonzero()
         posterior = replace(
             posterior,
-            draw=np.append(posterior.draw, np.arange(draws)),
-            term=np.append(posterior.term, rng.choice(terms, draws, p=chances)),
-            beta=np.append(posterior.beta, np.full(draws, np.nan)),
+            draw=np.append(posterior.draw, draws),
+            term=np.append(posterior.term, drawn[draws]),
+            beta=np.append(posterior.beta, np.full(len(draws), np.nan)),
         )
     return posterior

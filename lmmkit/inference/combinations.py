@@ -16,7 +16,7 @@ from scipy import special
 
 from ..common.basics import Floats
 from .few_groups import ScoringStep, scoring_step
-from .uncertainty import Optimum, precision_sensitivity, satterthwaite
+from .uncertainty import Optimum, expected_sensitivity, precision_sensitivity, satterthwaite
 from ..solver.status import Status, separating_directions
 
 # %% ../../nbs/3_engine/inference/03_combinations.ipynb #2729107f
@@ -24,7 +24,7 @@ from ..solver.status import Status, separating_directions
 DF_RANGE = 0.05, 1e12
 #: A singular fit keeps Satterthwaite's test unless the stepped interval is this many times as wide.
 NOTICEABLY = 1.1
-#: The observed Hessian costs an evaluation for each variance. Past this many, the step's expected one stands in.
+#: The observed Hessian costs an evaluation for each variance. Past this many, the expected one stands in.
 MANY_VARIANCES = 40
 
 
@@ -96,7 +96,9 @@ class Combinations:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return precision_sensitivity(self.optimum)
+        model = self.optimum.objective.model
+        many = model.covariance.d > MANY_VARIANCES and not model.related
+        return (expected_sensitivity if many else precision_sensitivity)(self.optimum)
 
     @cached_property
     def _step(self) -> ScoringStep:
@@ -114,6 +116,8 @@ class Combinations:
             plain_df = self._step(directions)[1]
         else:
             plain_df = satterthwaite(optimum, self._slopes, directions)
+            if model.covariance.d > MANY_VARIANCES:  # The step knows a small factor's share better.
+                plain_df = np.fmin(plain_df, self._step(directions)[1])
         if optimum.restricted and not singular:
             return np.ones(len(L)), plain_df
         ratio, df = self._step(directions)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..common.basics import Floats
-from ..common.resampling import progress
+from ..common.progress import progress
 from .bootstrap import Entry, entries
 from .uncertainty import Optimum, covariance_root
 from ..model.laplace import FLOOR, Point

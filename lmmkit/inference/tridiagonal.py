@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.linalg import blas, eigvalsh_tridiagonal, lapack
 
 from ..common.basics import Floats, Ints, kernel
+from ..common.progress import announced
 from ..model.data import ModelData, RandomTerm
 from ..model.family import Family
 from ..model.known import MAX_KNOWN
@@ -155,7 +156,8 @@ def tridiagonalise(data: ModelData) -> Tridiagonal:
         return Tridiagonal(
             subjects=subjects, matrix=None, a=subjects.sizes, b=np.zeros(m), top=subjects.sizes.max()
         )
-    reflections, a, b, tau, _ = lapack.dsytrd(matrix, lower=True, lwork=64 * m)
+    with announced("reducing the covariance", m**3):
+        reflections, a, b, tau, _ = lapack.dsytrd(matrix, lower=True, lwork=64 * m)
     least, top = (eigvalsh_tridiagonal(a, b, select="i", select_range=(i, i))[0] for i in (0, m - 1))
     lift = max(-least, 0)  # Rounding may leave an eigenvalue below zero, which a large ratio would magnify.
     matrix[np.diag_indices(m)] += lift

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FLATTEST', 'NUDGE', 'fixed_information', 'covariance_root', 'conditional_root', 'Optimum', 'objective_of',
-           'find_optimum', 'sensitivity', 'precision_sensitivity', 'satterthwaite']
+           'find_optimum', 'sensitivity', 'precision_sensitivity', 'satterthwaite', 'expected_sensitivity']
 
 # %% ../../nbs/3_engine/inference/01_uncertainty.ipynb #1e55e40b
 from collections.abc import Callable
@@ -15,7 +15,9 @@ from typing import Any, Literal
 import numpy as np
 
 from ..common.basics import Floats, Ints
+from ..common.progress import progress
 from ..model.data import ModelData
+from ..model.factor import add_transposed_times
 from ..model.family import Family
 from ..model.laplace import Laplace, Point, precision_times
 from ..model.parameters import Parameters, user_parameters
@@ -174,7 +176,7 @@ def sensitivity(optimum: Optimum, quantity: Callable[[Point], Floats]) -> Floats
     # Outside the Gaussian family a second search moves the mode a little, which must not pass for a slope.
     here = measure(point if objective.model.family.gaussian else nudged(np.zeros(len(point.x))))
     rows = np.empty((len(free), len(here)))
-    for row, j, h in zip(rows, free, steps, strict=True):
+    for row, j, h in progress(zip(rows, free, steps, strict=True), len(free), "degrees of freedom"):
         row[:] = (measure(nudged(h * (np.arange(len(point.x)) == j))) - here) / h
     H, slopes = rows[:, : len(point.x)], rows[:, len(point.x) :]
     shared = H[:, d:] @ optimum.rough
@@ -199,3 +201,19 @@ def satterthwaite(optimum: Optimum, slopes: Floats, directions: Floats) -> Float
     for slope in slopes:
         variance += np.einsum("ij,ij->i", directions @ slope, directions) ** 2
     return 2 / variance
+
+# %% ../../nbs/3_engine/inference/01_uncertainty.ipynb #b2dcd853
+def expected_sensitivity(optimum: Optimum) -> Floats:
+    """`precision_sensitivity` from expectations, for a Gaussian model whose levels are independent."""
+    objective, point, model = optimum.objective, optimum.point, optimum.objective.model
+    free, k, rho = optimum.nudges[0], len(optimum.rough), np.zeros(objective.d)
+    F = variance_information(objective, point, rho)[np.ix_(free, free)] / point.dispersion
+    image = np.ascontiguousarray(precision_times(point.mode, objective.X) @ optimum.rough)
+    sums = np.zeros((model.pattern.q, k))
+    add_transposed_times(model.pattern.columns, point.work.Z, image, 0, sums)
+    T, slopes = [sums[slice(*effects)] for effects in model.layout], np.empty((len(free), k, k))
+    for slope, j in zip(slopes, free, strict=True):
+        a, b = model.covariance.rows[j], model.covariance.columns[j]
+        half = T[a].T @ T[b] * (0.5 if a == b else point.x[b]) / point.dispersion
+        slope[:] = np.eye(k) * rho[j] / model.n - half - half.T
+    return np.tensordot(covariance_root(F, FLATTEST).T, slopes, 1)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..common.basics import Floats, Ints
-from ..common.resampling import progress
-from .sources import SLOW, Source, Sparse, Sums, as_source, block_width
+from ..common.progress import progress
+from .sources import Source, Sparse, Sums, as_source, block_width
 
 # %% ../../nbs/3_engine/lasso/01_columns.ipynb #4808aa93
 class Moments(NamedTuple):
@@ -352,7 +352,7 @@ def _gram(wide: StandardisedColumns, terms: Ints, dtype: Any) -> Floats:
     used = np.flatnonzero(copies)
     panel, p = np.cumsum(widths[used]) // PANEL, 0
     panels = np.split(used, np.flatnonzero(np.diff(panel)) + 1) if len(used) else []
-    for some in progress(panels, len(panels), "kinship") if n * len(used) > SLOW else panels:
+    for some in progress(panels, len(panels), "kinship"):
         columns, counts = wide.columns(wide.span(some)), np.repeat(copies[some], widths[some])
         columns[counts > 1] *= np.sqrt(counts[counts > 1, None])
         p += int(counts @ columns.any(axis=1))

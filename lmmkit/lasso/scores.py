@@ -63,10 +63,12 @@ class Projection:
         image = self._whitened[2]
         return self.precision.times(V.T).T - V @ image.T @ image
 
-    def quadratic(self, V: Floats) -> Floats:
-        """xᵀPx for each row x of V."""
+    def quadratic(self, V: Floats, once: bool = False) -> Floats:
+        """xᵀPx for each row x of V. A caller that asks only `once`, about a few, says so."""
         explained = V @ self._whitened[2].T
-        return np.maximum(self.precision.quadratic(V.T) - np.einsum("jk,jk->j", explained, explained), 0)
+        return np.maximum(
+            self.precision.quadratic(V.T, once) - np.einsum("jk,jk->j", explained, explained), 0
+        )
 
     def diagonal(self, candidates: StandardisedColumns) -> Floats:
         """xᵀPx for every working column."""

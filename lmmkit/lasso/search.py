@@ -7,6 +7,7 @@ __all__ = ['SLICE', 'SHORTLIST', 'TRIES', 'MARGIN', 'WIDE_MARGIN', 'LOOK_AHEAD',
            'Forecast', 'forecast', 'shortlist', 'promising', 'small_sample_excess', 'search', 'look_ahead']
 
 # %% ../../nbs/3_engine/lasso/11_search.ipynb #82087ecc
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.basics import Floats, Ints
+from ..common.progress import progress
 from .columns import StandardisedColumns
 from .descent import typical_information
 from .scores import DRAWS, Projection
@@ -101,7 +103,7 @@ class Neighbourhood:
             terms=terms,
             starts=starts,
             score=columns @ self.projection.s,
-            information=self.projection.quadratic(columns),
+            information=self.projection.quadratic(columns, once=True),
             overlap=self.removals[0] @ columns.T,
         )
 
@@ -196,11 +198,12 @@ def small_sample_excess(old: Refit, new: Refit) -> float:
     return max(before.deviance - after.deviance, 0) * (len(after.x) + 1) / new.objective.model.n
 
 
-def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbourhood:
-    """The neighbourhood of a support that no promising move improves. `factor` is the penalty's, per candidate."""
+def _moves(judge: Judge, start: Refit, factor: Floats, limit: float) -> Iterator[Neighbourhood]:
+    """Where the search stands at its start, and after each refit."""
     candidates, factor = judge.problem.candidates, _relative(factor)
     near, value = Neighbourhood(candidates, start), judge.criteria(start)[0]
     tried, surveyed = {frozenset(start.terms.tolist())}, None
+    yield near
     while surveyed is not near:
         surveyed, pool = near, np.union1d(shortlist(near, factor, judge.p), near.refit.terms)
         queue = promising(near, pool, factor, judge.p, limit)
@@ -212,7 +215,12 @@ def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbou
             if (new := judge.criteria(refit)[0]) + small_sample_excess(near.refit, refit) < value - 1e-3:
                 near, value = Neighbourhood(candidates, refit), new
                 queue = promising(near, pool, factor, judge.p, limit)
-    return near
+            yield near
+
+
+def search(judge: Judge, start: Refit, factor: Floats, limit: float) -> Neighbourhood:
+    """The neighbourhood of a support that no promising move improves. `factor` is the penalty's, per candidate."""
+    return deque(progress(_moves(judge, start, factor, limit), None, "searching"), maxlen=1).pop()
 
 # %% ../../nbs/3_engine/lasso/11_search.ipynb #43721cee
 #: Additions made on trust.

@@ -14,6 +14,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from ..common.basics import Floats, Ints
+from ..common.progress import announced, progress
 
 # %% ../../nbs/3_engine/model/13_known.ipynb #4a85805b
 #: The entries of a temporary array: 32 MB, which is nothing beside a large K.
@@ -65,8 +66,9 @@ class Spectrum:
         if self.reflections is None:
             return self.inner
         Q = np.empty(self.inner.shape, order="F")
-        for band in bands(len(Q), len(Q)):
+        for band in progress(parts := bands(len(Q), len(Q)), len(parts), "forming eigenvectors"):
             Q[:, band] = self._reflect(self.inner[:, band], transposed=False)
+        vars(self).update(inner=Q, reflections=None)  # The same product, in a third of the memory.
         return Q
 
     @cached_property
@@ -189,6 +191,7 @@ class KnownCovariance:
         elif len(seen) == 1:
             found = _of_root(np.sqrt(self.block(seen, seen)), seen, mass[seen])
         else:
-            found = _of_matrix(self.block(seen, seen), seen, mass[seen])
+            with announced("diagonalising the covariance", len(seen) ** 3):
+                found = _of_matrix(self.block(seen, seen), seen, mass[seen])
         self._last[:] = [found]
         return found

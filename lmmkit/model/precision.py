@@ -90,9 +90,9 @@ class Precision:
     def _single_triangle(self) -> np.ndarray:
         return np.asarray(self._triangle, dtype=np.float32)
 
-    def quadratic(self, M: np.ndarray) -> Floats:
-        """xᵀPx for each column x of M."""
-        if self._triangle is None or not M.size:
+    def quadratic(self, M: np.ndarray, once: bool = False) -> Floats:
+        """xᵀPx for each column x of M. A few columns that are asked about only `once` do not repay the triangle."""
+        if once or self._triangle is None or not M.size:
             w, factor = self._mode.w, self._mode.factor
             M = np.ascontiguousarray(self.model.rotate(M), dtype=float)
             sums = np.zeros((factor.pattern.q, M.shape[1]))

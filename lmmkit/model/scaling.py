@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..common.basics import Floats, Ints, kernel
+from ..common.progress import announced
 from .border import BorderedPattern
 from .covariance import Covariance
 from .data import ModelData, RandomTerm
@@ -30,6 +31,26 @@ def _triangle(M: Floats) -> Floats:
     return np.triu(lapack.dgeqrf(M, lwork=64 * M.shape[1])[0][: M.shape[1]])
 
 
+#: From this many columns on, their products are several times faster than their QR decomposition.
+WIDE = 32
+
+
+def _root_of_products(M: Floats, negligible: float = 0.0) -> Floats:
+    """R with RᵀR = MᵀM, up to columns of a `negligible` share of the longest's length.
+
+    Cholesky's is used only if no column is so near the others that it would lose six digits.
+    """
+    if M.shape[1] >= WIDE:
+        gram = M.T @ M
+        live = gram.diagonal() > negligible**2 * gram.diagonal().max()
+        R, failed = lapack.dpotrf(gram[np.ix_(live, live)])
+        if live.any() and not failed and (R.diagonal() ** 2 > 1e-6 * gram.diagonal()[live]).all():
+            root = np.zeros((len(R), len(live)))
+            root[:, live] = R
+            return root
+    return _triangle(M)
+
+
 def whiten(M: Floats) -> tuple[Floats, Floats]:
     """Uncorrelated columns of unit mean square that span those of M, and the matrix T that makes them: MT."""
     n, k = M.shape
@@ -40,11 +61,12 @@ def whiten(M: Floats) -> tuple[Floats, Floats]:
         # Measure each column from its first value. That subtraction is exact, where QR's would leave noise.
         first = np.concatenate([[0], M[0, 1:]])
         M, shift[0] = M - first, shift[0] - first
-    R = _triangle(M)
+    with announced("scaling the columns", n * k * k):
+        R = _root_of_products(M)
     norms = np.sqrt((R * R).sum(axis=0))
     norms[norms == 0] = 1
     # R⁻¹ keeps the intercept a column of its own, so that a huge one cannot leak into the other coefficients.
-    T, singular = lapack.dtrtri(R) if n >= k else (R, True)
+    T, singular = lapack.dtrtri(R) if len(R) == k else (R, True)
     # The entries of the inverse bound the least singular value, which usually spares us the decomposition.
     if singular or not np.abs(T).max(axis=1) @ norms < 1 / (DEPENDENT * k):
         _, values, directions = np.linalg.svd(R / norms, full_matrices=False)
@@ -147,27 +169,12 @@ def _gram_schmidt(codes: Ints, M: Floats, R: Floats) -> None:
                 M[i, c] -= unit * R[codes[i], a, c]
 
 
-#: From this many columns on, their products are several times faster than their QR decomposition.
-WIDE = 32
-
-
-def _root_of_products(M: Floats) -> Floats:
-    """R with RᵀR = MᵀM. Cholesky's is used only if no column is so near the others that it would lose six digits."""
-    if M.shape[1] >= WIDE:
-        gram = M.T @ M
-        live = gram.diagonal() > DEPENDENT**2 * gram.diagonal().max()
-        R, failed = lapack.dpotrf(gram[np.ix_(live, live)])
-        if not failed and (R.diagonal() ** 2 > 1e-6 * gram.diagonal()[live]).all():
-            return R @ np.eye(len(live))[live]
-    return _triangle(M)
-
-
 def compress(codes: Ints, k: int, M: Floats) -> tuple[Ints, Floats]:
     """Fewer rows than M = [Z X y] has, with the same ZᵀM in each group and the same MᵀM overall. Overwrites M."""
     levels = int(codes.max()) + 1
     between = np.zeros((levels * k, M.shape[1]))
     _gram_schmidt(codes, M, between.reshape(levels, k, M.shape[1]))
-    rest = _root_of_products(M[:, k:])
+    rest = _root_of_products(M[:, k:], DEPENDENT)
     within = np.hstack([np.zeros((len(rest), k)), rest])
     # The rows within have no part in Z, so they can belong to any group.
     new_codes = np.concatenate([np.arange(levels).repeat(k), np.zeros(len(rest), dtype=np.intp)])

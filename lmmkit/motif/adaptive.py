@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 from scipy.special import logsumexp
 
 from ..common.basics import Floats
-from ..common.resampling import progress
+from ..common.progress import progress
 from .likelihood import large_eigh
 
 # %% ../../nbs/3_engine/motif/10_adaptive.ipynb #a99f97e5

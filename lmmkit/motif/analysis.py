@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import null_space, pinv, solve
 
 from ..common.basics import Floats, Ints
-from ..common.resampling import progress
+from ..common.progress import progress
 from .adaptive import MotifScales, learn_scales
 from .basis import diagonalise
 from .choosing import FOLDS, CovarianceChoice, MotifSpec, informative

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from ..common.basics import Floats
-from ..common.resampling import progress
+from ..common.progress import progress
 from .adaptive import learn_scales
 from .analysis import Analysis
 from .choosing import MotifSpec

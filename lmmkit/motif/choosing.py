@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from ..common.basics import Floats
-from ..common.resampling import progress
+from ..common.progress import progress
 from .fitting import FINE, ROUGH, first_guess, fit_covariances
 from lmmkit.motif.held_out import (
     directions,

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..common.basics import Floats
 from ..common.line_search import armijo
-from ..common.resampling import progress
+from ..common.progress import progress
 from .likelihood import Likelihood, Spectrum
 from .model import Covariances, Layout
 from .structures import LowRank, ScaleTerm, Solver, Structure, terms

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from ..common.basics import Floats, Ints
-from ..common.resampling import progress
+from ..common.progress import progress
 from .model import contrast_basis
 
 # %% ../../nbs/3_engine/motif/03_sums.ipynb #a2a5f676

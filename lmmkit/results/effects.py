@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import special
 
 from ..common.basics import Floats, Ints
-from ..common.resampling import progress
+from ..common.progress import progress
 from ..inference.confounding import confounders
 from ..inputs.formula import term_label
 from ..model.parameters import user_parameters

@@ -9,6 +9,7 @@ __all__ = ['BAND', 'variance_information', 'coupled_information', 'uncoupled', '
 import numpy as np
 
 from ..common.basics import Floats, Ints, kernel
+from ..common.progress import progress
 from ..model.border import BorderedPattern
 from ..model.factor import add_transposed_times
 from ..model.family import Information
@@ -187,7 +188,7 @@ def hessian(objective: Laplace, point: Point) -> Floats:
     here, H = objective.evaluate(point.x, point.basis, point) or point, np.zeros((len(point.x), len(point.x)))
     # Each step is a small share of a standard error, and a larger one where the gradient has more rounding error.
     share = np.clip(1e-7 * np.sqrt(here.mode.factor.largest_pivot()), 1e-4, 0.02)
-    for j in np.flatnonzero(curvature > 0):
+    for j in progress(np.flatnonzero(curvature > 0), len(H), "standard errors"):
         x = here.x.copy()
         x[j] += share / np.sqrt(curvature[j])
         if there := objective.evaluate(x, here.basis, here):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.basics import Floats, Ints
+from ..common.progress import progress
 from ..model.laplace import Laplace, Point
 from .line_search import line_search
 from .proximal import BEND, LOWER, minimise_quadratic, tangent
@@ -117,7 +118,7 @@ def minimise(
     bent, settled, steps = bool(np.count_nonzero(penalty.terms[:, BEND])), 0, 0
     policy = RefreshPolicy(objective, warm=previous is not None, bent=bent, one_block=len(blocks) == 1)
     curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
-    for turn in range(MAX_TURNS * len(blocks)):
+    for turn in progress(range(MAX_TURNS * len(blocks)), None, "fitting"):
         if abandon and abandon(objective, point):
             break
         if turn > RELAX_AFTER * len(blocks):
