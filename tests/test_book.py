@@ -112,7 +112,7 @@ def test_chapter_has_the_shape_of_a_chapter(path):
     assert all("assert" in code for code in solutions(notebook))
     if path.parent.name == "1_course":
         assert len(solutions(notebook)) >= 2
-    if path.parent.name in ("1_course", "2_case_studies"):
+    if {"1_course", "2_case_studies", "3_engine"} & set(path.parts):
         assert any("image/png" in output.get("data", {}) for output in outputs)
     for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+\.\w+)(?:#[^)]*)?\)", prose(notebook)):
         assert (path.parent / target).exists(), f"broken link to {target}"

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import linalg
 
+import lmmkit as lk
 from lmmkit.model.conditional import conditional_effects
 from lmmkit.model.data import ModelData, RandomTerm
 from lmmkit.model.families import Gaussian, Logit, Poisson
@@ -264,3 +265,17 @@ def test_only_a_clearly_negative_eigenvalue_is_refused():
 def test_too_many_related_levels_are_refused_at_once():
     with pytest.raises(ValueError, match="limit is 10,000"):
         KnownCovariance(matrix=np.broadcast_to(1.0, (10_001, 10_001))).spectrum(np.ones(10_001))
+
+
+@pytest.mark.parametrize("markers", [10, 200])
+def test_a_large_border_is_refused_before_the_decomposition_unless_its_rank_is_low(markers, monkeypatch):
+    rng = np.random.default_rng(0)
+    K = lk.kinship(rng.integers(3, size=(60, markers)))
+    data = pd.DataFrame({"id": np.arange(120) // 2, "y": rng.poisson(3, 120)})
+    monkeypatch.setattr("lmmkit.model.layout.MAX_BORDER", 30)
+    if markers < 30:
+        assert lk.glmer("y ~ 1 + (1 | id)", data, "poisson", cov={"id": K}).converged
+    else:
+        monkeypatch.setattr("lmmkit.model.known._of_matrix", None)
+        with pytest.raises(ValueError, match="limits are 30 columns"):
+            lk.glmer("y ~ 1 + (1 | id)", data, "poisson", cov={"id": K})

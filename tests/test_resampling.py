@@ -64,6 +64,7 @@ def test_a_dask_cluster_agrees_with_one_worker():
     ):
         results, processes = run()
         assert processes <= set(client.run(os.getpid).values())
+        assert resample(lambda i, rng: os.getpid(), 2, n_jobs=1) == [os.getpid()] * 2
     assert results == run()[0]
 
 

@@ -79,6 +79,7 @@ def identified(spec: LabelledSpec) -> LabelledSpec:
 def screen(spec: LabelledSpec, n_jobs: int | None = None) -> LassoPath:
     """Run a screening and label the result. It issues no warning: `failure` is the result's status."""
     selection = select(spec, n_jobs)
+    spec = replace(spec, family=selection.spec.family)
     working = selection.trace.last.working.terms
     kept = np.concatenate([working, np.setdiff1d(selection.support, working)])
     return LassoPath(
@@ -174,6 +175,7 @@ def glmm_lasso(
         Under "ebic", whether to add, drop and swap candidates from the path's best support while the criterion falls.
     overdispersion
         "auto" gives each row of Poisson counts or binomial trials a random effect, if the criterion prefers that.
+        Zero-inflated Poisson counts then become zero-inflated negative binomial.
     background
         "auto" does the same with a random effect whose covariance is the candidates' own kinship. It stands for
         relatedness and for many small effects. With these three False, or with `lambdas` given, the result is the

@@ -113,10 +113,12 @@ def resample(
         streams = np.random.default_rng(seed).spawn(n)
     except (TypeError, ValueError):
         raise ValueError(f"seed is {seed!r}. Give a whole number that is not negative.") from None
-    return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    # Under Dask, joblib would send even one worker's tasks away, with all that they hold.
+    backend = "sequential" if n_jobs == 1 else None
+    return_as = "generator" if backend or get_active_backend()[0].supports_return_generator else "list"
     calls = (delayed(_repeat)(task, i, rng) for i, rng in enumerate(streams))
     with _blas().limit(limits=1):
-        outcomes = list(progress(Parallel(n_jobs, return_as=return_as)(calls), n, label))
+        outcomes = list(progress(Parallel(n_jobs, backend, return_as=return_as)(calls), n, label))
     for message, category in dict.fromkeys(entry for _, raised in outcomes for entry in raised):
         warn(message, category)
     return [result for result, _ in outcomes]

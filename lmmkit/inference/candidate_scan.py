@@ -33,7 +33,7 @@ from lmmkit.inference.one_variance import (
     wald_tests,
 )
 from ..lasso.columns import StandardisedColumns
-from ..lasso.overdispersion import can_be_overdispersed, overdispersion_score, row_effect
+from ..lasso.overdispersion import can_be_overdispersed, overdispersion_score, with_overdispersion
 from ..model.border import BorderedPattern
 from ..model.data import ModelData, RandomTerm
 from ..model.family import Family
@@ -221,7 +221,8 @@ def scan_candidates(
     if overdispersion and isinstance(null, GeneralNull) and can_be_overdispersed(data, family):
         overdispersed = overdispersion_score(null.optimum.objective, null.optimum.point) > OVERDISPERSED
     if overdispersed:
-        null = fit_null(data := _with(data, row_effect(len(data.y))), family)
+        data, family = with_overdispersion(data, family)
+        null = fit_null(data, family)
     if background is None:
         background = needs_background(null, candidates)
     kinship = Background(candidates=candidates, family=family) if background else None

@@ -48,7 +48,10 @@ class WorkingModel:
     refit: Refit
     competing: Ints
     free: Ints
-    _images: dict[int, Floats] = field(default_factory=dict, init=False)
+    _crosses: dict[int, Floats] = field(default_factory=dict, init=False)
+    _last: list[tuple[Ints, Floats]] = field(
+        default_factory=lambda: [(np.zeros(0, np.intp), np.zeros((0, 0)))], init=False
+    )
 
     @property
     def kept(self) -> int:
@@ -74,21 +77,30 @@ class WorkingModel:
         typical = np.mean(self.sketch[self.problem.candidates.span(self.competing)] ** 2)
         return SMALLEST_Z**2 / max(float(typical), 1e-100)
 
-    def image(self, terms: Ints) -> Floats:
-        """P times these terms' columns, one to a row. Successive pools overlap, so the latest are remembered."""
-        candidates, known = self.problem.candidates, self._images
-        wanted = candidates.span(terms).tolist()
-        if len(known) * len(self.P.s) > REMEMBERED:
+    def cross(self, terms: Ints) -> Floats:
+        """XᵀPx for all columns X, and each column x of a few terms. A chain keeps most of its terms, so these are kept."""
+        candidates, known = self.problem.candidates, self._crosses
+        if len(known) * len(self.score) > REMEMBERED:
             known.clear()
-        if new := [t for t in terms.tolist() if candidates.starts[t] not in known]:
-            columns = candidates.span(new)
-            known.update(zip(columns.tolist(), self.P.times(candidates.columns(columns)), strict=True))
-        return np.array([known[column] for column in wanted]).reshape(len(wanted), len(self.P.s))
+        if len(new := candidates.span([t for t in terms.tolist() if candidates.starts[t] not in known])):
+            products = candidates.correlate(self.P.times(candidates.columns(new)).T)
+            known.update(zip(new.tolist(), products.T, strict=True))
+        return np.array([known[j] for j in candidates.span(terms).tolist()]).reshape(-1, len(self.score)).T
 
     def products(self, terms: Ints) -> tuple[Floats, Floats]:
-        """XᵀPX and Xᵀs for these terms' columns."""
-        columns = self.problem.candidates.columns(self.problem.candidates.span(terms))
-        return self.image(terms) @ columns.T, columns @ self.P.s
+        """XᵀPX and Xᵀs for these terms' columns. Successive pools overlap, so only their new rows are computed."""
+        candidates = self.problem.candidates
+        wanted, (known, last) = candidates.span(terms), self._last[0]
+        _, old, places = np.intersect1d(wanted, known, return_indices=True)
+        gram = np.empty((len(wanted), len(wanted)))
+        gram[np.ix_(old, old)] = last[np.ix_(places, places)]
+        if len(new := np.delete(np.arange(len(wanted)), old)):
+            columns = candidates.columns(wanted)
+            gram[new] = rows = self.P.times(columns[new]) @ columns.T
+            gram[:, new] = rows.T
+            if 2 * len(wanted) > len(known):
+                self._last[0] = wanted, gram
+        return gram, self.score[wanted]
 
     @cached_property
     def sum_of_squares(self) -> float:
@@ -130,9 +142,7 @@ def choose_pool(working: WorkingModel, terms: Ints, tau: float) -> Ints:
     if widths[competing].sum() <= POOL_SIZES[0]:
         return competing
     own, owner = candidates.span(terms), terms.repeat(widths[terms])
-    cross = np.zeros((len(working.score), 0))
-    if len(own):
-        cross = candidates.correlate(working.image(terms).T)
+    cross = working.cross(terms)
     C = np.linalg.inv(cross[own] + np.diag(widths[owner] / tau))
     W, beta = cross @ C, C @ working.score[own]
     score, left = working.score - cross @ beta, working.sketch - W @ working.sketch[own]
@@ -152,16 +162,32 @@ def choose_pool(working: WorkingModel, terms: Ints, tau: float) -> Ints:
     return np.union1d(terms, best[widths[best].cumsum() <= room])
 
 # %% ../../nbs/3_engine/inference/11_chains.ipynb #80a7712e
+def _slack(levels: int) -> float:
+    """The sum of squares that moves a variance between so many levels by half a standard error, or by 7%."""
+    return max(np.sqrt(levels / 2), 0.07 * levels)
+
+
 def _is_near(working: WorkingModel, terms: Ints) -> bool:
-    """Whether a refit on these terms would leave the variances within half a standard error, or within 7%."""
+    """Whether a refit on these terms would leave the variances about where they are."""
     problem, both = working.problem, np.union1d(terms, working.refit.terms[len(working.free) :])
     gram, score = working.products(both)
     owner, step = both.repeat(np.diff(problem.candidates.starts)[both]), np.zeros(len(score))
     for sign, support in (1, terms), (-1, working.refit.terms):
         own = np.isin(owner, support)
         step[own] += sign * np.linalg.lstsq(gram[np.ix_(own, own)], score[own])[0]
-    groups = min([problem.model.n, *(effects.levels for effects in problem.model.effects)])
-    return bool(step @ gram @ step < max(np.sqrt(groups / 2), 0.07 * groups))
+    size, n = step @ gram @ step, problem.model.n
+    if size < _slack(min([n, *(effects.levels for effects in problem.model.effects)])):
+        return True
+    if size > np.sqrt(n / 2) or problem.model.related:
+        return False
+    # A factor's variance feels only the part of the change that differs between its levels.
+    change = working.P.times((step @ problem.candidates.columns(problem.candidates.span(both)))[None])[0]
+    for term in problem.model.terms:
+        for z in term.Z.T:
+            sums = np.array([np.bincount(term.codes, z * v) for v in (change, *working.P.draws[:4])])
+            if sums[0] @ sums[0] > _slack(term.n_levels) * np.mean(sums[1:] ** 2):
+                return False
+    return True
 
 
 def moved_to(working: WorkingModel, home: WorkingModel, terms: Ints) -> WorkingModel:

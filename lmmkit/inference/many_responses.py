@@ -24,7 +24,7 @@ from lmmkit.inference.one_variance import (
     wald_tests,
 )
 from .tridiagonal import Tridiagonal, has_one_variance, tridiagonalise
-from ..lasso.overdispersion import can_be_overdispersed, overdispersion_score, row_effect
+from ..lasso.overdispersion import can_be_overdispersed, overdispersion_score, with_overdispersion
 from ..lasso.sources import Source
 from ..model.data import ModelData
 from ..model.family import Family
@@ -80,11 +80,10 @@ def _alone(job: Responses, y: Floats, with_row_effect: bool) -> tuple[Records, f
     if job.family.coding == "ordered":
         levels, codes = np.unique(data.y, return_inverse=True)
         data = replace(data, y=codes.astype(float), n_categories=len(levels))
-    if with_row_effect:
-        data = replace(data, groupings=(*data.groupings, row_effect(len(data.y))))
-    test, optimum = one_test(data, job.family, job.L)
+    data, family = with_overdispersion(data, job.family) if with_row_effect else (data, job.family)
+    test, optimum = one_test(data, family, job.L)
     test["overdispersed"] = with_row_effect
-    if optimum is None or not can_be_overdispersed(data, job.family):
+    if optimum is None or not can_be_overdispersed(data, family):
         return test, np.nan
     return test, overdispersion_score(optimum.objective, optimum.point)
 

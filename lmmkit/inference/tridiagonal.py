@@ -63,7 +63,7 @@ def _subjects(data: ModelData) -> tuple[Subjects, Floats | None]:
     K *= np.sqrt(sizes)[:, None]
     return subjects, K
 
-# %% ../../nbs/3_engine/inference/21_tridiagonal.ipynb #3eeaea18
+# %% ../../nbs/3_engine/inference/21_tridiagonal.ipynb #39155b2e
 @kernel
 def _recur(
     a: Floats, b: Floats, ratio: Floats, which: Ints, rows: Floats, z: Floats, logdet: Floats, F: Floats
@@ -139,7 +139,7 @@ class Tridiagonal:
             top=np.full(count, self.top),
         )
 
-
+# %% ../../nbs/3_engine/inference/21_tridiagonal.ipynb #2b796322
 def has_one_variance(data: ModelData, family: type[Family]) -> bool:
     """Whether a model is Gaussian, with at most one random effect, whose K is not better kept as a thin root."""
     whole = all(

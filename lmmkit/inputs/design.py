@@ -19,7 +19,7 @@ from scipy import sparse
 
 from ..common.basics import Floats, Ints
 from .formula import Bar, Formula, Term, columns_of, label, parse, term_label
-from .known_covariances import LabelledCovariance, read_cov
+from .known_covariances import LabelledCovariance, cov_by_factor, read_covariance
 from .new_labels import recode
 from .rank import Dropped, full_rank
 from .response import read_response, read_weights
@@ -28,6 +28,7 @@ from .terms import Encoder, learn
 from .variables import Reader, checked
 from ..model.data import ModelData, RandomTerm
 from ..model.families import find_family
+from ..model.known import refuse_many_levels
 
 # %% ../../nbs/4_interface/inputs/05_design.ipynb #7fc2915f
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -116,7 +117,7 @@ def _check_effects(bars: Sequence[Bar], widths: Sequence[int], n: int) -> None:
 
 
 def _grouping(
-    bars: Sequence[Bar], reader: Reader, rows: Ints | slice, cov: dict[str, LabelledCovariance]
+    bars: Sequence[Bar], reader: Reader, rows: Ints | slice, cov: dict[str, Any]
 ) -> tuple[Grouping, GroupingRecipe]:
     """All the terms on one factor, and the way to repeat them on new rows."""
     columns, encoders, blocks = [], [], []
@@ -141,6 +142,8 @@ def _grouping(
     parts = [_group_labels(variable, reader, rows) for variable in group]
     groups, name = _combined(parts, group), term_label(group)
     if name in cov:
+        refuse_many_levels(len(groups.levels))
+        cov[name] = read_covariance(cov[name], name)
         groups = cov[name].match(groups, name)
     Z = columns[0] if len(columns) == 1 else np.hstack(columns)
     return Grouping(
@@ -346,7 +349,9 @@ def build_design(
     by_factor: dict[frozenset[str], list[Bar]] = {}
     for bar in model.side.bars:
         by_factor.setdefault(frozenset(bar.group), []).append(bar)
-    cov = {} if cov is None else read_cov(cov, [term_label(bars[0].group) for bars in by_factor.values()])
+    cov = (
+        {} if cov is None else cov_by_factor(cov, [term_label(bars[0].group) for bars in by_factor.values()])
+    )
     groupings, random = [], {}
     for bars in by_factor.values():
         grouping, recipe = _grouping(bars, reader, rows, cov)

@@ -22,7 +22,7 @@ from lmmkit.lasso.background import (
     subjects,
 )
 from .descent import Problem
-from .overdispersion import can_be_overdispersed, overdispersion_score, row_effect
+from .overdispersion import can_be_overdispersed, overdispersion_score, with_overdispersion
 from .search import Neighbourhood, look_ahead, search, small_sample_excess
 from .selection import CRITERIA, NEARLY, Judge, Refit, choose, penalised_start, separating_terms
 from .spec import Spec, Trace, build_problem, rescored, trace_path, working_coefficients
@@ -177,7 +177,10 @@ def _try_overdispersion(found: _Contender[AnySpec]) -> _Contender[AnySpec]:
     few = len(refit.terms) < min(MANY_SELECTED, n / 20)
     if few and overdispersion_score(refit.objective, refit.descent.point) < PROMISING_SCORE:
         return found
-    return _winner(found, _explore(_with_effect(spec, row_effect(n)), (*found.joined, "overdispersion")))
+    design, family = with_overdispersion(spec.design, spec.family)
+    return _winner(
+        found, _explore(replace(spec, design=design, family=family), (*found.joined, "overdispersion"))
+    )
 
 
 def _beyond_doubt(found: _Contender[Spec]) -> Neighbourhood:

@@ -113,7 +113,7 @@ def _dense_sums(x: Matrix, rows: Ints | range, count: Floats, z: Floats) -> Floa
     _by_storage(x, _sums_by_columns, _sums_by_rows, count, z, sums)
     return sums
 
-# %% ../../nbs/3_engine/lasso/02_sources.ipynb #8a17386b
+# %% ../../nbs/3_engine/lasso/02_sources.ipynb #5d33f1b6
 BLOCK = 2**19  # Cells that are widened at a time: 4 MB, which stays in the processor's cache.
 
 
@@ -126,7 +126,7 @@ def probe(n: int) -> Floats:
     """The fixed random vector z."""
     return np.random.default_rng(0).normal(size=n)
 
-
+# %% ../../nbs/3_engine/lasso/02_sources.ipynb #63026441
 @dataclass(frozen=True, eq=False)
 class Source:
     """The `rows` of a table `x`, or all of them. A missing value is NaN."""

@@ -27,7 +27,7 @@ def hermite_rule(nodes: int, K: int = 1) -> tuple[Floats, Floats]:
     grid = np.indices([nodes] * K).reshape(K, -1).T
     return x[grid], (np.log(weights / weights.sum()) + x**2 / 2)[grid].sum(axis=1)
 
-# %% ../../nbs/3_engine/model/11_quadrature.ipynb #05508333
+# %% ../../nbs/3_engine/model/11_quadrature.ipynb #7926091d
 #: The grid has nodes^K points, which is affordable up to here.
 MAX_INTEGRATED = 3
 #: A batch has about this many pairs of a row and a node, so that it stays in the processor's cache.
@@ -66,7 +66,7 @@ class Averages(NamedTuple):
     sx: Floats  # for each row, ⟨s x̃⟩
     psi_score: Floats  # ⟨ℓ̇⟩, summed over the rows
 
-
+# %% ../../nbs/3_engine/model/11_quadrature.ipynb #cd4bf241
 @kernel
 def _weigh(groups: np.ndarray, p: Floats, values: Floats) -> None:
     """Multiply each row's values at the nodes by its group's p. A far node may have overflowed, and has no share."""

@@ -7,6 +7,7 @@ __all__ = ['Restricted']
 
 # %% ../../nbs/3_engine/model/10_reml.ipynb #15aff3b6
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -24,6 +25,10 @@ class Restricted(Laplace):
     def degrees(self) -> int:
         return self.model.n - self.X.shape[1]
 
+    @cached_property
+    def _log_scale(self) -> float:
+        return float(np.linalg.slogdet(self.model.back)[1])
+
     def evaluate(self, x: Floats, basis: Floats, near: Point | None = None) -> Point | None:
         point = super().evaluate(x, basis, near)
         if point is None or not self.X.size:
@@ -33,7 +38,7 @@ class Restricted(Laplace):
         if failed:
             return None
         # The flat prior is on the user's coefficients, and not on our whitened ones.
-        logdet = 2 * (np.log(U.diagonal()).sum() - np.linalg.slogdet(self.model.back)[1])
+        logdet = 2 * (np.log(U.diagonal()).sum() - self._log_scale)
         model, rows, cols = self.model, self.model.covariance.rows, self.model.covariance.columns
         slope, gradient, sums = point.slope.copy(), point.gradient.copy(), np.zeros_like(point.work.G)
         products = np.zeros((model.pattern.q, k))

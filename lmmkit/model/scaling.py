@@ -18,7 +18,7 @@ from .covariance import Covariance
 from .data import ModelData, RandomTerm
 from .factor import Pattern
 from .family import NO_PSI, Family
-from .layout import Effects, WorkingTerm, lay_out, rotated, rotation_for
+from .layout import Effects, WorkingTerm, lay_out, refuse_large_border, rotated, rotation_for
 from .rotation import Rotation
 
 # %% ../../nbs/3_engine/model/08_scaling.ipynb #8233f735
@@ -190,6 +190,7 @@ def build_model(
 ) -> Model:
     """Prepare a design for fitting. With `keep_rows`, columns may be added to X later."""
     y, weights, offset, n = design.y, design.weights, design.offset, len(design.y)
+    refuse_large_border(design.groupings, family.gaussian)
     X, back = whiten(design.X)
     terms = [_whitened(term, weights) for term in design.groupings]
     response, rotation = design.distribution(family), None

@@ -81,7 +81,10 @@ def label_joined(
     """The effects that joined a screening, or those that its path has. A level is named after its first row."""
     design, effects = spec.design, {}
     taken = {grouping.name for grouping in design.groupings}
-    for kind, term in zip(selection.joined, selection.spec.design.groupings[len(taken) :], strict=True):
+    added = selection.spec.design.groupings[
+        len(taken) :
+    ]  # Overdispersion may have changed the family instead.
+    for kind, term in zip(selection.joined[len(selection.joined) - len(added) :], added, strict=True):
         if not (on_path and kind == "background"):
             levels = design.index[np.unique(term.codes, return_index=True)[1]]
             arrays = {part.name: getattr(term, part.name) for part in fields(term)}
