@@ -179,6 +179,15 @@ def test_a_factor_with_many_levels_is_a_signal_if_it_has_effects(sd):
     assert ("f" in path.selected) == (sd == 3)
 
 
+def test_strong_binary_effects_are_never_dropped_together():
+    """Their joint Wald statistic is far below their likelihood ratio."""
+    rng, g = np.random.default_rng(4), np.arange(240) // 4
+    X = rng.normal(size=(240, 2000))
+    data = pd.DataFrame({"y": rng.logistic(X[:, :4] @ [1.8, -1.8, 1.5, 1.5]) > 0, "g": g})
+    signals = lk.glmm_lasso("y ~ 1 + (1 | g)", data, X, family="binomial").signals()
+    assert signals.probability.iloc[:4].min() > 0.98
+
+
 def test_noise_and_unusable_candidates_give_an_empty_table():
     data, X = simulate(effects=(0, 0))
     for candidates in X, X[["x0"]], X[["x0"]] * 0:

@@ -16,9 +16,9 @@ from .screening import identified
 from ..common.arguments import require_number
 from ..common.basics import ConvergenceWarning, Ints, warn
 from ..common.resampling import resample
-from ..inference.chains import roles
 from ..inference.halves import distinct_cuts, settled
 from ..inference.stability import entrants_allowed, screen_halves
+from ..inference.working_model import roles
 from ..inputs.lasso_options import LabelledSpec, read_lasso_spec
 from ..lasso.procedure import select
 from ..results.resampled import StabilitySelection, resampling_info

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import special
 
 from ..common.basics import Floats, Ints
-from .chains import WorkingModel, roles
 from .sets import Directions
 from .small_tests import HalfFit, calibrated_p, explained
+from .working_model import WorkingModel, roles
 from ..lasso.procedure import Selection
 from ..lasso.scores import Projection
 from ..lasso.spec import Spec

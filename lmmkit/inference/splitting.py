@@ -14,11 +14,11 @@ import numpy as np
 from scipy import linalg, special
 
 from ..common.basics import Floats, Ints
-from .chains import roles
 from .clusters import Tree, cluster_p_values
 from .halves import Cause, Cut, Obstacle, unfittable
 from .small_tests import HalfFit, fit_half
 from .stability import order_of_entry
+from .working_model import roles
 from ..lasso.procedure import select
 from ..lasso.spec import Spec
 from ..model.scaling import whiten

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.basics import Ints
-from .chains import roles
 from .halves import Cause, Cut, unfittable
+from .working_model import roles
 from ..lasso.procedure import select
 from ..lasso.spec import Spec, Trace, trace_path, working_coefficients
 

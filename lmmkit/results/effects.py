@@ -14,7 +14,7 @@ from scipy import special
 
 from ..common.basics import Floats, Ints
 from ..common.progress import progress
-from ..inference.confounding import confounders
+from ..inference.confounding import Confounders
 from ..inputs.formula import term_label
 from ..model.parameters import user_parameters
 
@@ -35,18 +35,33 @@ def _exposures(path: "LassoPath", own: Ints) -> Floats:
     return (path.design.X[:, own] @ fitted.beta[own])[None]
 
 
-def find_confounders(path: "LassoPath") -> dict[str, Ints]:
-    """For each of the formula's fixed terms, the candidates that predict it and were not selected."""
-    design, found = path.design, {}
-    variables = {
-        term_label(block.term): set(block.term) for block in design.recipe.fixed.blocks if block.term
+def _variables(path: "LassoPath") -> dict[str, set[str]]:
+    """The variables of each of the formula's fixed terms."""
+    return {
+        term_label(block.term): set(block.term) for block in path.design.recipe.fixed.blocks if block.term
     }
-    for term in progress(variables, len(variables), "screening for confounders"):
+
+
+def find_confounders(path: "LassoPath", term: str, any_will_do: bool = False) -> Ints:
+    """The candidates that may predict one of the formula's terms, and were not selected.
+
+    If `any_will_do`, those that certainly do are returned without sampling for the others.
+    """
+    design, variables, known = path.design, _variables(path), path.known_confounders
+    if term in variables and term not in known:
+        path.require_unchanged()
         own = np.flatnonzero([label == term for label in design.terms])
         others = design.X[:, [not variables[term] <= variables.get(label, set()) for label in design.terms]]
-        screens = [confounders(path.spec, exposure, others) for exposure in _exposures(path, own)]
-        found[term] = np.setdiff1d(np.concatenate([path.support, *screens]), path.support)
-    return found
+        screens = [Confounders.of(path.spec, exposure, others) for exposure in _exposures(path, own)]
+        certain = np.setdiff1d(
+            np.concatenate([path.support, *(one.certain for one in screens)]), path.support
+        )
+        if any_will_do and len(certain):
+            return certain
+        known[term] = np.setdiff1d(
+            np.concatenate([certain, *(one.possible for one in screens)]), path.support
+        )
+    return known.get(term, path.support[:0])
 
 
 def _intercept_moves(path: "LassoPath") -> bool:
@@ -62,7 +77,8 @@ def _intercept_moves(path: "LassoPath") -> bool:
 
 def confounded_terms(path: "LassoPath") -> tuple[str, ...]:
     """The labels of the formula's terms whose test in the refit would be wrong."""
-    terms = tuple(term for term, extra in path.confounders.items() if len(extra))
+    labels = progress(variables := _variables(path), len(variables), "screening for confounders")
+    terms = tuple(term for term in labels if len(find_confounders(path, term, any_will_do=True)))
     return terms + ("Intercept",) * _intercept_moves(path)
 
 
@@ -71,8 +87,8 @@ def formula_effects(path: "LassoPath") -> pd.DataFrame:
     design, columns = path.design, ["estimate", "se", "p_value", "ci_low", "ci_high"]
     tables: dict[bytes, pd.DataFrame] = {}
     rows, adjusted = {}, []
-    for name, term in zip(design.names, design.terms, strict=True):
-        terms = np.union1d(path.support, path.confounders.get(term, path.support))
+    for name, term in progress(zip(design.names, design.terms, strict=True), len(design.names), "effects"):
+        terms = np.union1d(path.support, find_confounders(path, term))
         if terms.tobytes() not in tables:
             tables[terms.tobytes()] = path.fit_with(terms).table[columns]
         if name in (table := tables[terms.tobytes()]).index:  # An ordinal model reports no intercept.

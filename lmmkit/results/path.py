@@ -26,7 +26,7 @@ from ..lasso.procedure import Selection
 from ..lasso.spec import working_coefficients
 from ..model.parameters import Parameters, user_parameters
 from ..model.scaling import whiten
-from .effects import confounded_terms, find_confounders, formula_effects
+from .effects import confounded_terms, formula_effects
 from .estimates import Estimates
 from .fit import Fit, fit_formula
 from .held_out import cross_validate_path
@@ -146,6 +146,18 @@ class PenalisedPath:
         beta = np.pad(beta, [(0, 0), (0, self.kept.starts[-1] - beta.shape[1])])
         return self.kept.to_user(np.arange(beta.shape[1]), beta)[0] + 0.0  # Adding zero turns −0 into 0.
 
+    def require_unchanged(self) -> None:
+        """Refuse to read the user's table again if it no longer has the values that were copied from it."""
+        found, some = self.spec.candidates, np.arange(min(len(self.kept_terms), 10))
+        now, then = (
+            found.table.gather(found.span(self.kept_terms[some])),
+            self.kept.table.gather(self.kept.span(some)),
+        )
+        if not np.allclose(now, then, rtol=1e-9, atol=0):
+            raise ValueError(
+                "The table of candidates was changed in place after the screening. Screen it again, or screen a copy."
+            )
+
     def __len__(self) -> int:
         return len(self.points)
 
@@ -195,19 +207,17 @@ class LassoPath(PenalisedPath):
 
     @cached_property
     def posterior(self) -> Posterior:
-        _require_unchanged(self)
+        self.require_unchanged()
         return sample_supports(self.selection, np.random.default_rng(0))
 
     def signals(self, level: float = 0.95, seed: int | None = 0) -> Signals:
         """Sets of correlated candidates, each of which holds an effect with a probability of at least `level`."""
-        _require_unchanged(self)
+        self.require_unchanged()
         return find_signals(self, level, seed)
 
     @cached_property
-    def confounders(self) -> dict[str, Ints]:
-        if len(self.design.names) > 1:
-            _require_unchanged(self)
-        return find_confounders(self)
+    def known_confounders(self) -> dict[str, Ints]:
+        return {}
 
     def effects(self) -> pd.DataFrame:
         """The formula's fixed effects, with tests and intervals that are valid after the screening.
@@ -223,7 +233,7 @@ class LassoPath(PenalisedPath):
 
         `group` names the column whose levels are held out whole. By default it is the screening's own.
         """
-        _require_unchanged(self)
+        self.require_unchanged()
         return cross_validate_path(self, folds, seed, group, n_jobs)
 
     def summary(self) -> Summary:
@@ -245,19 +255,6 @@ class LassoPath(PenalisedPath):
         return describe_path(self)._repr_html_()
 
 # %% ../../nbs/4_interface/results/11_path.ipynb #7b0b9ea9
-def _require_unchanged(path: LassoPath) -> None:
-    """Refuse to read the user's table again if it no longer has the values that were copied from it."""
-    found, some = path.spec.candidates, np.arange(min(len(path.kept_terms), 10))
-    now, then = (
-        found.table.gather(found.span(path.kept_terms[some])),
-        path.kept.table.gather(path.kept.span(some)),
-    )
-    if not np.allclose(now, then, rtol=1e-9, atol=0):
-        raise ValueError(
-            "The table of candidates was changed in place after the screening. Screen it again, or screen a copy."
-        )
-
-
 def _places(path: PenalisedPath, terms: Ints) -> Ints:
     """Where some candidates are among the kept ones, in the user's order."""
     places = np.flatnonzero(np.isin(path.kept_terms, terms))
@@ -314,7 +311,7 @@ def _fit_with(path: LassoPath, terms: Ints, options: dict[str, Any], withheld: t
         selected = path.spec.candidates.keep(np.sort(terms))
     formula, data, weights = selected.extend(np.arange(len(terms)))
     if "background" in path.selection.joined:
-        _require_unchanged(path)
+        path.require_unchanged()
     joined = label_joined(path.spec, path.selection, selected)
     own = {frozenset(term) for term in parse(path.design.formula).side.terms}
     added = tuple(term_label(term) for term in parse(formula).side.terms if frozenset(term) not in own)

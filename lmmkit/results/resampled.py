@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..common import __version__
-from ..inference.chains import roles
 from ..inference.halves import Cause, Obstacle
+from ..inference.working_model import roles
 from ..inputs.lasso_options import LabelledSpec
 from .failures import explain
 from .plots import axes, literal

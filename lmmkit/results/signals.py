@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ..common.arguments import require_number
-from ..inference.chains import Posterior, roles, sample_supports
+from ..inference.chains import Posterior, sample_supports
 from ..inference.sets import Signal, find_sets
+from ..inference.working_model import roles
 from ..inputs.candidates import Candidates
 from .plots import axes, literal
 from .summary import Summary
