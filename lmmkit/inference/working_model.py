@@ -46,7 +46,7 @@ def roles(spec: Spec) -> tuple[Ints, Ints]:
     factor = np.where(spec.candidates.weight < np.inf, spec.options.shrinkage.factor, np.inf)
     return np.flatnonzero((factor > 0) & (factor < np.inf)), np.flatnonzero(factor == 0)
 
-
+# %% ../../nbs/3_engine/inference/27_working_model.ipynb #7665ac2b
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WorkingModel:
     """The Gaussian regression that stands for the model near a refit, whose first terms are the `free` ones."""

@@ -78,6 +78,13 @@ class Spectrum:
         root /= np.sqrt(self.mass)[:, None]
         return root
 
+    def on_levels(self, u: Floats, size: int) -> Floats:
+        """Ru, among `size` levels of which those without records get zero."""
+        scaled, effects = u * np.sqrt(self.values[: self.rank, None]), np.zeros((size, u.shape[1]))
+        effects[self.seen] = self._reflect(self.inner[:, : self.rank] @ scaled, transposed=False)
+        effects[self.seen] /= np.sqrt(self.mass)[:, None]
+        return effects
+
     def duals(self, u: Floats) -> Floats:
         """Equation 2 with τ = 1, for a matrix u that has a row for each column of R."""
         values = self.values[: self.rank, None]

@@ -18,7 +18,7 @@ from .data import RandomTerm
 from .factor import add_transposed_times
 from .known import MAX_KNOWN, bands
 from .laplace import Mode, Point, precision_times, stepping_mode
-from .parameters import user_parameters, user_roots
+from .parameters import user_roots
 from .scaling import Model
 
 # %% ../../nbs/3_engine/model/17_precision.ipynb #45090795
@@ -111,8 +111,13 @@ class Precision:
         """Normal columns with the covariance P: the scores of responses that the fitted model could have given."""
         model, point = self.model, self.point
         responses = rng.standard_normal((count, model.n)) / np.sqrt(np.maximum(self._weights, 1e-300))
-        for response in responses:
-            u = rng.standard_normal(len(point.mode.u))
-            effects = user_parameters(model, point.x, point.basis, u, point.psi).modes
-            response += sum(term.times(b) for term, b in zip(model.terms, effects, strict=True))
+        u = rng.standard_normal((count, len(point.mode.u)))
+        for term, e, root in zip(
+            model.terms, model.effects, user_roots(model, point.x, point.basis), strict=True
+        ):
+            own = u[:, e.latent].reshape(count, e.rank, root.shape[1])
+            for latent, z in zip(own.T, (term.Z @ root).T, strict=True):  # a column for each draw
+                if term.known is not None and e.spectrum is not None:
+                    latent = e.spectrum.on_levels(latent, term.n_levels)
+                responses += latent[term.codes].T * z
         return self.times(responses.T) * np.sqrt(self._unit)
