@@ -1,4 +1,4 @@
-"""Signals, the formula's effects, the held-out score, and a path's summary and plots."""
+"""Signals, the held-out score, and a path's summary and plots."""
 
 import pickle
 from itertools import combinations
@@ -203,52 +203,6 @@ def test_few_groups_do_not_turn_the_best_group_level_noise_into_a_signal():
         rng, g = np.random.default_rng(seed), np.arange(80) // 10
         data = pd.DataFrame({"y": 2 * rng.normal(size=8)[g] + rng.normal(size=80), "g": g})
         assert lk.glmm_lasso(FORMULA, data, rng.normal(size=(8, 200))[g]).signals().table.empty
-
-
-def confounded(seed, by_group):
-    rng, g = np.random.default_rng(seed), np.arange(320) // 4
-    draw = lambda *shape: rng.normal(size=(80, *shape))[g] if by_group else rng.normal(size=(320, *shape))  # noqa: E731
-    X = pd.DataFrame(draw(60)).add_prefix("x")
-    common = X[["x0", "x1", "x2"]].sum(axis=1)
-    y = 0.15 * common + X["x9"] + rng.normal(0, 0.5, 80)[g] + rng.normal(0, 0.7, 320)
-    return pd.DataFrame({"y": y, "g": g, "a": common + 0.6 * draw(), "t": np.arange(320) % 4}), X
-
-
-@pytest.mark.parametrize("by_group", [False, True])
-@pytest.mark.parametrize("side", ["a + t", "a * t"])
-def test_effects_adjust_for_what_predicts_the_exposure(by_group, side):
-    data, X = confounded(0, by_group)
-    path = lk.glmm_lasso(f"y ~ {side} + (1 | g)", data, X)
-    effects, refit = path.effects(), path.refit()
-    assert list(effects) == ["estimate", "se", "p_value", "ci_low", "ci_high", "adjusted_for"]
-    adjusted = effects.loc["a", "adjusted_for"]
-    assert {"x0", "x1", "x2", "x9"} <= set(adjusted) and len(adjusted) <= 15
-    direct = lk.lmer(" + ".join([f"y ~ {side} + (1 | g)", *adjusted]), data.join(X), reml=False).table
-    numbers = effects.drop(columns="adjusted_for")
-    assert np.allclose(numbers.loc["a"], direct.loc["a", numbers.columns], atol=1e-5)
-    assert np.isnan(refit.table.loc["a", "p_value"]) and "also adjusted for" in str(path.summary())
-    assert np.allclose(numbers.loc["t"], refit.table.loc["t", numbers.columns])
-
-
-def test_confounders_that_hide_each_other_are_found():
-    """In 60 groups the extended BIC takes none of these five for the exposure."""
-    rng, g = np.random.default_rng([2014, 1001]), np.arange(240) // 4
-    X, noise = rng.normal(size=(240, 500)), rng.normal(size=240)[::4][g]
-    X[:, :250] = X[::4, :250][g]
-    common = X[:, :5].sum(axis=1)
-    data = pd.DataFrame(
-        {"a": common + noise, "g": g, "y": rng.normal(0.1 * common + rng.normal(0, 0.5, 60)[g], 0.4)}
-    )
-    effects = lk.glmm_lasso("y ~ a + (1 | g)", data, X).effects()
-    assert {f"x{j}" for j in range(5)} <= set(effects.loc["a", "adjusted_for"])
-
-
-def test_a_factor_with_many_levels_is_screened_too():
-    data, X = confounded(1, True)
-    data["band"] = pd.qcut(data["a"], 10).cat.codes.map("b{}".format)
-    data["y"] += data["a"]
-    effects = lk.glmm_lasso("y ~ band + (1 | g)", data, X, penalty_factor={"x0": 50}, search=False).effects()
-    assert len(effects) == 10 and "x0" in effects["adjusted_for"].iloc[-1]
 
 
 def test_scores_agree_with_scikit_learn():

@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 
 from ..common.basics import Floats, Ints
 from ..common.progress import progress
-from .sampler import EMPTY, Draws, Regression, redraw_pair
+from .sampler import EMPTY, LARGEST_TAU, Draws, Regression, redraw_pair
 from .working_model import WorkingModel, moved_to, roles, with_drawn_variances
 from ..lasso.procedure import Selection
 from ..lasso.scores import Projection, inverse_root
@@ -151,13 +151,14 @@ class Chain:
     def advance(self, home: WorkingModel, spec: Spec, rng: np.random.Generator) -> tuple["Chain", Posterior]:
         """One round: the chain after it, and its draws."""
         working = with_drawn_variances(self.working, spec, rng)
-        pool = choose_pool(working, self.terms, self.tau)
+        tau = min(self.tau, LARGEST_TAU * working.tau0)
+        pool = choose_pool(working, self.terms, tau)
         regression = working.regression(pool)
         room = min(len(self.terms) + SPARE_SLOTS, len(pool), self.working.problem.model.n // 3)
         slots = np.full(max(room, len(self.terms), 1), EMPTY)
         slots[: len(self.terms)] = np.searchsorted(pool, self.terms)
-        slots = _redraw_pairs(regression, slots, len(self.terms), self.tau, rng)
-        run = regression.sample(slots, self.tau, SWEEPS, rng)
+        slots = _redraw_pairs(regression, slots, len(self.terms), tau, rng)
+        run = regression.sample(slots, tau, SWEEPS, rng)
         kept = _entries(
             Draws(run.slots[SETTLING:], run.beta[SETTLING:], run.tau[SETTLING:]), pool, regression.starts
         )

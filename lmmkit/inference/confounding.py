@@ -41,6 +41,15 @@ def _group_means(found: StandardisedColumns, average: sparse.csr_array) -> Stand
     return StandardisedColumns(RawColumns((means.T,), np.arange(len(means))), found.starts, True, True)
 
 
+def _restate_the_formula(spec: Spec) -> np.ndarray:
+    """Which candidates are combinations of the formula's columns: only those are orthogonal to random residuals."""
+    (n, _), found = spec.design.X.shape, spec.candidates
+    Q = whiten(np.column_stack([np.ones(n), spec.design.X]))[0]
+    noise = np.random.default_rng(0).normal(size=(n, 3))
+    products = found.correlate(noise - Q @ (Q.T @ noise) / n)
+    return np.add.reduceat((products**2).sum(axis=1), found.starts[:-1]) < 1e-10 * n
+
+
 def exposure_spec(spec: Spec, exposure: Floats, others: Floats) -> Spec:
     """The screening of an exposure, beside the `others` of the formula's columns."""
     found = spec.candidates
@@ -58,6 +67,7 @@ def exposure_spec(spec: Spec, exposure: Floats, others: Floats) -> Spec:
         y=exposure, weights=np.ones(n), offset=np.zeros(n), X=whiten(X)[0], groupings=tuple(intercepts)
     )
     factor = np.where(np.isin(spec.factor, (0, np.inf)), spec.factor, 1.0)
+    factor[_restate_the_formula(spec)] = np.inf
     options = replace(
         spec.options,
         shrinkage=Shrinkage("lasso", 1.0, factor),

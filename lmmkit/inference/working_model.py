@@ -120,8 +120,12 @@ class WorkingModel:
         """For the columns that are in and compete: G, their coefficients, and W for every column."""
         terms = self.refit.terms[len(self.free) :]
         cross, own = self.cross(terms), self.problem.candidates.span(terms)
-        inverse = np.linalg.pinv(cross[own], hermitian=True)
-        return cross[own], inverse @ self.score[own], cross @ inverse
+        values, vectors = np.linalg.eigh(cross[own])
+        # The formula or the other columns can explain a column entirely, and leave only rounding error of it.
+        real = values > 1e-10 * (scale := max(values.max(initial=0), 1 / self.tau0))
+        inverse = (vectors[:, real] / values[real]) @ vectors[:, real].T
+        gram = (vectors * np.where(real, values, 1e-10 * scale)) @ vectors.T
+        return gram, inverse @ self.score[own], cross @ inverse
 
     @cached_property
     def tails(self) -> Floats:
@@ -135,18 +139,16 @@ class WorkingModel:
             losses[column] = _loss(self.problem, refit, term)
         wanted, kappa = losses / (beta**2 + 1e-100), np.zeros(len(beta))
         for _ in range(5):
-            variances = np.linalg.pinv(gram + np.diag(kappa), hermitian=True).diagonal()
-            kappa = np.maximum(kappa + wanted - 1 / (variances + 1e-100), 0)
+            variances = np.linalg.inv(gram + np.diag(kappa)).diagonal()
+            kappa = np.maximum(kappa + wanted - 1 / variances, 0)
         return np.minimum(kappa, MOST_GAIN * gram.diagonal())
 
     def widening(self, columns: Ints) -> Floats:
         """How many times as wide these columns' posteriors are without the pseudo-observations."""
         gram, _, W = self._inside
-        plain, raised = (
-            np.linalg.pinv(gram + np.diag(k), hermitian=True).diagonal() for k in (0 * self.tails, self.tails)
-        )
+        plain, raised = (np.linalg.inv(gram + np.diag(k)).diagonal() for k in (0 * self.tails, self.tails))
         shares = W[columns] ** 2 / np.maximum((W[columns] ** 2).sum(axis=1, keepdims=True), 1)
-        return np.sqrt(1 + shares @ (plain / (raised + 1e-100) - 1))
+        return np.sqrt(1 + shares @ (plain / raised - 1))
 
     def regression(self, pool: Ints) -> Regression:
         """The sampler's problem among the candidates of a pool."""

@@ -78,6 +78,9 @@ class Projection:
     def s(self) -> Floats:
         """The rows' scores in the model that has only the kept columns, at these variances."""
         s, beta = self.precision.scores, self.point.x[self.objective.d :]
+        # A fit stops short of its optimum. Left in, that remainder would speak for any column that B explains.
+        _, basis, image = self._whitened
+        s = s - basis @ s @ image
         if self.kept is None or self.kept == len(beta):
             return s
         return s + self.times((self._columns[:, self.kept :] @ beta[self.kept :])[None])[0]

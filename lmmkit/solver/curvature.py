@@ -182,9 +182,9 @@ def information(objective: Laplace, point: Point) -> Floats:
     return uncoupled(coupled_information(objective, point), objective.model.covariance.d)
 
 # %% ../../nbs/3_engine/solver/01_curvature.ipynb #8f94582c
-def hessian(objective: Laplace, point: Point) -> Floats:
-    """The Hessian of the deviance in x, from forward differences of its exact gradient."""
-    curvature = information(objective, point).diagonal() / point.dispersion
+def hessian(objective: Laplace, point: Point, wanted: np.ndarray | bool = True) -> Floats:
+    """The Hessian in x, from forward differences of the exact gradient. Only its `wanted` block is right."""
+    curvature = information(objective, point).diagonal() / point.dispersion * wanted
     here, H = objective.evaluate(point.x, point.basis, point) or point, np.zeros((len(point.x), len(point.x)))
     # Each step is a small share of a standard error, and a larger one where the gradient has more rounding error.
     share = np.clip(1e-7 * np.sqrt(here.mode.factor.largest_pivot()), 1e-4, 0.02)
@@ -198,9 +198,11 @@ def hessian(objective: Laplace, point: Point) -> Floats:
 
 def observed_information(objective: Laplace, point: Point) -> Floats:
     """A costly B: φ times the Hessian, with the signs of its negative eigenvalues reversed."""
-    H = hessian(objective, point) * point.dispersion
+    B, moving = information(objective, point), point.x != 0
+    moving[: objective.d + objective.model.X.shape[1]] = True
+    H = hessian(objective, point, moving)[np.ix_(moving, moving)] * point.dispersion
     if not np.isfinite(H).all():
-        return information(objective, point)
+        return B
     # A variance that is held at zero does not move, so its curvature should not bend the others'.
     held = np.flatnonzero((point.x[: objective.d] <= 1e-8) & (point.gradient[: objective.d] > 0))
     held = held[(held < objective.model.covariance.K) | (held >= objective.model.covariance.d)]
@@ -210,4 +212,10 @@ def observed_information(objective: Laplace, point: Point) -> Floats:
     scale = np.sqrt(np.abs(diagonal)) + (diagonal == 0)
     values, vectors = np.linalg.eigh(H / np.outer(scale, scale))
     vectors *= scale[:, None]
-    return (vectors * np.abs(values)) @ vectors.T
+    H = (vectors * np.abs(values)) @ vectors.T
+    if moving.all():
+        return H
+    own = B[np.ix_(moving, moving)]
+    W = np.linalg.lstsq(own, B[moving])[0]
+    W[:, moving] = np.eye(len(own))
+    return B + W.T @ (H - own) @ W
