@@ -379,3 +379,12 @@ def test_overdispersed_zero_inflated_counts_become_negative_binomial():
     assert path.selected == ["x0"] and path.info["overdispersion"] and "negative_binomial" in str(path)
     direct = lk.glmer("y ~ x0 + (1 | g)", data.join(X), "zero_inflated_negative_binomial")
     assert np.allclose(path.predict(data, X), direct.fitted, rtol=1e-4) and path[3].converged
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_does_not_grow_along_a_path(seed):
+    rng, g = np.random.default_rng(seed), np.arange(96) // 6
+    X = rng.normal(size=(96, 6))
+    data = pd.DataFrame({"g": g, "y": rng.normal(X[:, 0] + rng.normal(size=16)[g])})
+    one, other = (lk.glmm_lasso("y ~ 1 + (1 | g)", data, X * scale).coefs for scale in (1, 1 + 3e-16))
+    np.testing.assert_allclose(one, other, atol=1e-8)

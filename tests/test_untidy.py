@@ -187,9 +187,7 @@ def test_impossible_responses_are_refused_by_every_screening(screen, family, y, 
 def test_the_padding_of_a_spreadsheet_changes_nothing():
     def padded(table):
         text = table.to_csv(index=False).replace("\n", ",,\n")
-        return pd.read_csv(
-            io.StringIO(text + "," * (table.shape[1] + 1) + "\n"), float_precision="round_trip"
-        )
+        return pd.read_csv(io.StringIO(text + "," * (table.shape[1] + 1) + "\n"))
 
     clean = lk.glmm_lasso(BASE, SAMPLES, X).coefs
     for data, candidates in [(SAMPLES, padded(X)), (padded(SAMPLES), X), (padded(CLEAN), ".")]:

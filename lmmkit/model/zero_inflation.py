@@ -61,6 +61,8 @@ class ZeroInflated(Family):
         return m * loglik_dot, m * (rho * s_dot + rho_dot * s), m * w_dot, m * rough
 
     def information(self, eta: Floats, psi: Floats) -> Information:
+        # An extra zero does not hold its η back, and far beyond every count it would outweigh all other rows.
+        eta = np.minimum(eta, np.log(100 * (1 + self.y.max())))
         own, odds, zeros = psi[:-1], psi[-1], self.counts(np.zeros(len(eta)), self.plain.weights)
         loglik, s, _, _ = zeros.derivatives(eta, own)
         loglik_dot, _, _, rough = zeros.psi_derivatives(eta, own)

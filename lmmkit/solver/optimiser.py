@@ -116,7 +116,9 @@ def minimise(
     """
     blocks, ceilings = rule(objective, penalty), objective.model.ceilings
     bent, settled, steps = bool(np.count_nonzero(penalty.terms[:, BEND])), 0, 0
-    policy = RefreshPolicy(objective, warm=previous is not None, bent=bent, one_block=len(blocks) == 1)
+    policy = RefreshPolicy(
+        objective, warm=previous is not None, bent=bent, one_block=len(blocks) == 1, tolerance=tolerance
+    )
     curvature = previous.carried_to(objective, point) if previous else Curvature(objective, point)
     for turn in progress(range(MAX_TURNS * len(blocks)), None, "fitting"):
         if abandon and abandon(objective, point):

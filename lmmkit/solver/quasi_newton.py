@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MEMORY', 'NOVEL', 'DAMPED', 'Kind', 'COLUMNS_PER_STEP', 'ROWS_PER_STEP', 'DISAGREEMENT', 'MANY', 'LONG_STEP',
-           'LONG_STEP_PER_ROW', 'SHORT_STEP', 'PATIENCE', 'BENT_PATIENCE', 'SLOW', 'COLUMNS_PER_SLOW_STEP',
+           'LONG_STEP_PER_ROW', 'SHORT_STEP', 'LAST_STEP', 'PATIENCE', 'BENT_PATIENCE', 'SLOW', 'COLUMNS_PER_SLOW_STEP',
            'MOST_OBSERVED', 'OBSERVED_TURNS', 'broyden', 'inherit', 'Curvature', 'RefreshPolicy']
 
 # %% ../../nbs/3_engine/solver/02_quasi_newton.ipynb #83d6ae7a
@@ -191,6 +191,8 @@ LONG_STEP = 10
 LONG_STEP_PER_ROW = 0.005
 #: One that promises less than this cannot have changed B.
 SHORT_STEP = 1e-4
+#: One within this factor of the tolerance is not learnt from: it would magnify rounding from one λ to the next.
+LAST_STEP = 10
 #: The turns after which a descent is struggling. A bent penalty converges more slowly when all is well.
 PATIENCE, BENT_PATIENCE = 25, 75
 #: With a fresh B, a step leaves less than this share of its promise for the next one.
@@ -208,6 +210,7 @@ class RefreshPolicy(NamedTuple):
     warm: bool
     bent: bool
     one_block: bool
+    tolerance: float
 
     def _struggling(self, point: Point, turn: int) -> bool:
         return (
@@ -237,5 +240,6 @@ class RefreshPolicy(NamedTuple):
         curvature.promise = promise
         if stale or (len(new.x) >= MANY and curvature.slow > 2 + len(new.x) / COLUMNS_PER_SLOW_STEP):
             return self.restart(new, turn, failed=False)
-        curvature.learn(step, old, new)
+        if -promise > LAST_STEP * self.tolerance:
+            curvature.learn(step, old, new)
         return curvature
