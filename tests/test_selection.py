@@ -345,3 +345,13 @@ def test_slopes_name_what_is_wrong(sloped):
     ]:
         with pytest.raises(ValueError, match=match):
             lk.select_random_slopes(fit, **options)
+
+
+def test_slopes_are_found_when_a_covariance_has_levels_without_records():
+    rng, g = np.random.default_rng(0), 2 * (np.arange(300) // 10)
+    data = pd.DataFrame({"g": g, "t": rng.normal(size=300), "age": rng.normal(size=60)[g]})
+    data["y"] = rng.normal(rng.normal(size=60)[g] + rng.normal(size=60)[g] * data["t"])
+    formula, identity = "y ~ t + age + (1 | g)", {"g": pd.DataFrame(np.eye(60))}
+    known, plain = (lk.select_random_slopes(lk.lmer(formula, data, cov=cov), "g") for cov in (identity, None))
+    assert known.info["slopes"] == plain.info["slopes"] == ["t"]
+    assert known.loglik == pytest.approx(plain.loglik, abs=1e-5)

@@ -33,12 +33,12 @@ def _eligible(fit: Fit, group: tuple[str, ...]) -> dict[str, str]:
     if codes.min() < 0:
         row = design.index[codes.argmin()]
         raise ValueError(f"{factor!r} is missing in row {row}: drop such rows, and fit again first.")
-    member = np.unique(codes, return_index=True)[1][codes]  # the first row of each row's group
+    _, first, own = np.unique(codes, return_index=True, return_inverse=True)
     found = {}
     for block in design.recipe.fixed.blocks:
         if len(block.term) == 1 and (name := label(variable := block.term[0])) in design.names:
             x = design.X[:, design.names.index(name)]
-            if taken.isdisjoint([variable, f"center({variable})"]) and (x != x[member]).any():
+            if taken.isdisjoint([variable, f"center({variable})"]) and (x != x[first[own]]).any():
                 found[name] = variable
     return found
 
