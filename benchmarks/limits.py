@@ -2,7 +2,7 @@
 
     python benchmarks/limits.py [CASE ...]
 
-Each case has a process of its own, and prints a row of the Performance page. Together they take about half an hour.
+Each case has a process of its own, and prints a row of the Performance page. Together they take about twenty minutes.
 """
 
 import resource
