@@ -131,7 +131,11 @@ class Curvature:
             self.B = self.whole = observed_information(objective, point)
         else:
             self.whole = coupled_information(
-                objective, point, known, kind == "coupled" and _single_serves(objective, point)
+                objective,
+                point,
+                known,
+                kind == "coupled" and _single_serves(objective, point),
+                for_steps=True,
             )
             self.B = uncoupled(self.whole, objective.model.covariance.d)
         self.F = variance_information(objective, point)
