@@ -82,3 +82,11 @@ def test_fits_agree_with_clmm_and_glmmtmb(case):
 def test_a_subclass_does_not_replace_its_parent():
     type("Mine", (Poisson,), {"name": "poisson", "link": "log"})
     assert find_family("poisson") is Poisson
+
+
+@pytest.mark.parametrize("name", ["zero_inflated_poisson", "zero_inflated_negative_binomial"])
+def test_an_extra_zero_far_beyond_every_count_does_not_outweigh_the_other_rows(name):
+    family = find_family(name, None)(np.array([0.0, 0.0, 3.0]), np.ones(3))
+    with np.errstate(all="raise", under="ignore"):
+        joint = family.information(np.array([40.0, 800.0, 1.0]), family.psi_start())
+    assert all(np.isfinite(part).all() for part in joint) and joint.w.max() < 1000 * joint.w[2]
