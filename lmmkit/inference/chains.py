@@ -96,11 +96,11 @@ def _entries(draws: Draws, pool: Ints, starts: Ints) -> Posterior:
 
 def _widened(draws: Posterior, working: WorkingModel) -> Posterior:
     """The draws, with the spread of their coefficients that the working model had before its tails were raised."""
-    if not working.tails.any():
+    if working.tails is None:
         return draws
     _, member, counts = np.unique(draws.term, return_inverse=True, return_counts=True)
     mean = (np.bincount(member, draws.beta) / counts)[member]
-    widening = working.widening(working.problem.candidates.starts[draws.term])
+    widening = working.tails.widening(working.problem.candidates.starts[draws.term])
     return replace(draws, beta=mean + widening * (draws.beta - mean))
 
 

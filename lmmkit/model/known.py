@@ -80,9 +80,8 @@ class Spectrum:
 
     def on_levels(self, u: Floats, size: int) -> Floats:
         """Ru, among `size` levels of which those without records get zero."""
-        scaled, effects = u * np.sqrt(self.values[: self.rank, None]), np.zeros((size, u.shape[1]))
-        effects[self.seen] = self._reflect(self.inner[:, : self.rank] @ scaled, transposed=False)
-        effects[self.seen] /= np.sqrt(self.mass)[:, None]
+        effects = np.zeros((size, u.shape[1]))
+        effects[self.seen] = self.duals(u * self.values[: self.rank, None]) / self.mass[:, None]
         return effects
 
     def duals(self, u: Floats) -> Floats:
