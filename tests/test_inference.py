@@ -342,6 +342,16 @@ def test_anova_on_few_groups_is_the_f_test_of_their_means(seed):
     )
 
 
+@pytest.mark.parametrize("groups, few", [(20, True), (60, False)])
+def test_anova_for_counts_leaves_chi_squared_to_many_groups(groups, few):
+    rng, g = np.random.default_rng(0), np.arange(groups).repeat(10)
+    data = pd.DataFrame({"g": g, "arm": g % 2, "y": rng.poisson(np.exp(2 + rng.normal(size=groups)[g]))})
+    small, big = (lk.glmer(f"y ~ {side} + (1 | g)", data, "poisson") for side in ("1", "arm"))
+    row = lk.anova(small, big).iloc[1]
+    expected = big.table.loc["arm", "p_value"] if few else stats.chi2.sf(row["statistic"], 1)
+    assert np.isfinite(row["df_den"]) == few and row["p_value"] == pytest.approx(expected, rel=1e-3)
+
+
 def test_many_variances_in_many_groups_get_the_observed_degrees_of_freedom(monkeypatch):
     rng, g = np.random.default_rng(0), np.arange(160).repeat(30)
     data = pd.DataFrame(rng.normal(size=(len(g), 9))).add_prefix("x")
